@@ -1,0 +1,1 @@
+//! Spark's built-in functions, one module for each family.

@@ -1,0 +1,1 @@
+//! Spark's types, values, error conditions and settings.

@@ -1,0 +1,1 @@
+//! Sessions, commands, the physical planner and local execution.

@@ -1,0 +1,1 @@
+//! The function registry, coercion rules, casts and operators.

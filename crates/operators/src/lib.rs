@@ -1,0 +1,1 @@
+//! Physical operators, and the adapter that runs our functions in DataFusion.

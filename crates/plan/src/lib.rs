@@ -1,0 +1,1 @@
+//! Unresolved and resolved plans and expressions.

@@ -1,0 +1,1 @@
+//! Spark Connect's protobuf types.

@@ -1,0 +1,1 @@
+//! File formats, object stores and the commit protocol.
