@@ -1,0 +1,1 @@
+"""Development tools. Run them from the root of the checkout with `python -m scripts.NAME`."""

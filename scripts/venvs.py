@@ -1,0 +1,54 @@
+"""The cache folder, and the virtual environments in it that hold the engines we compare with."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+CACHE = Path(
+    os.environ.get("FAVILLA_CACHE")
+    or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "favilla"
+)
+
+SPARK_VERSION = "4.3.0"
+CLIENT = [f"pyspark-client=={SPARK_VERSION}", "pandas<3"]
+_DUCKDB_VERSION = "1.5.5"
+
+REQUIREMENTS = {
+    "client": CLIENT,
+    "spark": [f"pyspark[connect]=={SPARK_VERSION}", "pandas<3"],
+    "sail": ["pysail==0.7.2", *CLIENT],
+    "duckdb": [
+        "pyarrow",
+        f"duckdb=={_DUCKDB_VERSION}",
+        f"duckdb-extension-tpch=={_DUCKDB_VERSION}",
+        f"duckdb-extension-tpcds=={_DUCKDB_VERSION}",
+    ],
+    "polars": ["polars", "pyarrow"],
+    "tpcgen": ["tpcgen-cli"],
+}
+
+
+def create(folder: Path, requirements: list[str]) -> Path:
+    """Makes `folder` a virtual environment that holds `requirements`; returns its `bin`."""
+    scripts = folder / "bin"
+    stamp, wanted = folder / "requirements.txt", "\n".join(requirements)
+    if not (stamp.exists() and stamp.read_text() == wanted):
+        print(f"Installing {' '.join(requirements)} into {folder}", file=sys.stderr)
+        if not (scripts / "python").exists():
+            subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+        # The outer pip also serves environments that were made without one.
+        install = [sys.executable, "-m", "pip", "--python", str(scripts / "python"), "install"]
+        if (scripts / "pip").exists():
+            install = [str(scripts / "pip"), "install"]
+        subprocess.run(
+            [*install, "--quiet", "--disable-pip-version-check", *requirements], check=True
+        )
+        stamp.write_text(wanted)
+    return scripts
+
+
+def ensure(name: str) -> Path:
+    """The `bin` folder of the cached environment `name`, which is installed on first use."""
+    return create(CACHE / "venvs" / name, REQUIREMENTS[name])

@@ -1,0 +1,1 @@
+"""Tests that drive Favilla through the stock PySpark client."""
