@@ -1,0 +1,1 @@
+//! Aggregate and window functions, and the window operator.

@@ -1,0 +1,98 @@
+//! Descriptions of data to read or write. They hold no open file or store, so they can travel to executors.
+
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use favilla_common::{Fields, Options, Value};
+use serde::{Deserialize, Serialize};
+
+/// A request to read files, as `spark.read` makes it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct ReadRequest {
+    pub format: Option<String>,
+    pub paths: Vec<String>,
+    pub schema: Option<Fields>,
+    pub options: Options,
+}
+
+/// Files that have been listed, with their schema. The table's columns are `data_schema`, then `partition_schema`.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct FileTable {
+    /// In lower case.
+    pub format: String,
+    pub options: Options,
+    /// The URLs that the user named.
+    pub roots: Vec<String>,
+    pub files: Vec<DataFile>,
+    pub data_schema: Fields,
+    pub partition_schema: Fields,
+    pub statistics: TableStatistics,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct DataFile {
+    pub url: String,
+    pub bytes: u64,
+    pub modified_micros: i64,
+    pub partition_values: Vec<Value>,
+}
+
+/// Estimates for planning. No result may depend on them.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct TableStatistics {
+    pub rows: f64,
+    /// One for each column of the table, or empty.
+    pub columns: Vec<ColumnStatistics>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct ColumnStatistics {
+    pub min: Option<Value>,
+    pub max: Option<Value>,
+    pub null_fraction: Option<f64>,
+    pub distinct: Option<f64>,
+}
+
+/// Rows held by the driver, in the engine's layout. Equal only to itself.
+#[derive(Clone, Debug)]
+pub struct LocalData(pub Arc<[RecordBatch]>);
+
+impl LocalData {
+    pub fn rows(&self) -> usize {
+        self.0.iter().map(RecordBatch::num_rows).sum()
+    }
+}
+
+impl PartialEq for LocalData {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl Eq for LocalData {}
+
+impl Hash for LocalData {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        Arc::as_ptr(&self.0).cast::<()>().hash(state);
+    }
+}
+
+/// A request to write files, as `df.write` makes it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct WriteRequest {
+    pub format: Option<String>,
+    pub path: String,
+    pub mode: SaveMode,
+    pub partition_by: Vec<String>,
+    pub options: Options,
+}
+
+/// What a write does when its target exists.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum SaveMode {
+    ErrorIfExists,
+    Append,
+    Overwrite,
+    Ignore,
+}

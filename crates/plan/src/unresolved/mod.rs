@@ -1,0 +1,15 @@
+//! Queries as the user wrote them, from SQL text or from Connect messages: names, not ids.
+
+mod expr;
+mod relation;
+mod statement;
+
+pub use expr::*;
+pub use relation::*;
+pub use statement::*;
+
+/// A dotted name, split into its parts and unquoted.
+pub type Name = Vec<String>;
+
+/// The client's id for a DataFrame, which `df["column"]` carries to say which one it means.
+pub type PlanId = i64;

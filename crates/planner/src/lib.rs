@@ -1,0 +1,1 @@
+//! The physical plan, its planner and local execution.
