@@ -18,15 +18,16 @@ _DUCKDB_VERSION = "1.5.5"
 REQUIREMENTS = {
     "client": CLIENT,
     "spark": [f"pyspark[connect]=={SPARK_VERSION}", "pandas<3"],
-    "sail": ["pysail==0.7.2", *CLIENT],
+    # This Sail refuses sessions when a newer client is installed.
+    "sail": ["pysail==0.7.2", "pyspark-client==4.2.0", "pandas<3"],
     "duckdb": [
-        "pyarrow",
         f"duckdb=={_DUCKDB_VERSION}",
         f"duckdb-extension-tpch=={_DUCKDB_VERSION}",
         f"duckdb-extension-tpcds=={_DUCKDB_VERSION}",
     ],
-    "polars": ["polars", "pyarrow"],
-    "tpcgen": ["tpcgen-cli"],
+    "polars": ["polars==2.2.0"],
+    "tpcgen": ["tpcgen-cli==4.0.0"],
+    "maturin": ["maturin<2"],
 }
 
 
@@ -36,15 +37,12 @@ def create(folder: Path, requirements: list[str]) -> Path:
     stamp, wanted = folder / "requirements.txt", "\n".join(requirements)
     if not (stamp.exists() and stamp.read_text() == wanted):
         print(f"Installing {' '.join(requirements)} into {folder}", file=sys.stderr)
-        if not (scripts / "python").exists():
-            subprocess.run([sys.executable, "-m", "venv", folder], check=True)
-        # The outer pip also serves environments that were made without one.
-        install = [sys.executable, "-m", "pip", "--python", str(scripts / "python"), "install"]
-        if (scripts / "pip").exists():
-            install = [str(scripts / "pip"), "install"]
-        subprocess.run(
-            [*install, "--quiet", "--disable-pip-version-check", *requirements], check=True
-        )
+        python = scripts / "python"
+        if not python.exists():
+            subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)
+        subprocess.run([python, "-m", "ensurepip"], check=True, stdout=subprocess.DEVNULL)
+        install = ["-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
+        subprocess.run([python, *install, *requirements], check=True)
         stamp.write_text(wanted)
     return scripts
 

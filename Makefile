@@ -1,0 +1,68 @@
+# Every target does its own set-up. It needs Rust, a C compiler and Python 3.11 or later;
+# only `record` and `bench` need Java. Builds and environments live outside the checkout.
+
+PYTHON ?= python3
+export FAVILLA_CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/favilla
+export CARGO_TARGET_DIR ?= $(FAVILLA_CACHE)/target
+CONFORMANCE ?= ../shared/conformance
+
+VENV := $(FAVILLA_CACHE)/venvs/dev
+ACTIVE := PATH="$(VENV)/bin:$$PATH"
+
+.PHONY: help setup demo test lint format record plans conformance bench wheel check-install checkout
+.NOTPARALLEL:
+
+help: ## List the targets
+	@sed -n 's/^\([a-z-]*\):.*## /\1:/p' Makefile | awk -F: '{ printf "%-15s%s\n", $$1, $$2 }'
+
+setup: checkout ## Build the unoptimized engine and the development environment
+	cargo build --workspace --locked
+	$(PYTHON) -m scripts.setup_dev "$(VENV)" "$(CARGO_TARGET_DIR)/debug/favilla"
+
+demo: setup ## Run a sample pipeline
+	$(ACTIVE) favilla submit examples/shop_pipeline.py
+
+test: setup ## Run the Rust and Python tests; ARGS go to pytest
+	cargo test --workspace --locked
+	$(ACTIVE) pytest tests $(ARGS)
+
+lint: setup ## Check formatting, lints and types
+	cargo fmt --all --check
+	cargo clippy --workspace --all-targets --locked -- -D warnings
+	$(ACTIVE) ruff check .
+	$(ACTIVE) ruff format --check .
+	$(ACTIVE) mypy python bench scripts
+
+format: setup ## Format all code
+	cargo fmt --all
+	$(ACTIVE) ruff format .
+
+record: setup ## Record the answers of the SQL tests in FILES from real Spark
+	$(ACTIVE) python -m tests.sqltest record $(FILES) $(ARGS)
+
+plans: setup ## Regenerate the plans of the SQL tests in FILES
+	$(ACTIVE) python -m tests.sqltest plans $(FILES) $(ARGS)
+
+conformance: setup ## Score against the recorded Spark answers in CONFORMANCE
+	$(ACTIVE) python -m scripts.conformance "$(CONFORMANCE)" $(ARGS)
+
+bench: checkout ## Compare the optimized engine with others; ARGS=--help lists the choices
+	cargo build --workspace --locked --release
+	$(PYTHON) -m bench --favilla "$(CARGO_TARGET_DIR)/release/favilla" $(ARGS)
+
+wheel: checkout ## Build the optimized wheel into dist/
+	rm -f dist/favilla-*.whl
+	$(PYTHON) -c 'from scripts import venvs; venvs.ensure("maturin")'
+	"$(FAVILLA_CACHE)/venvs/maturin/bin/maturin" build --locked --release --out dist
+
+check-install: wheel ## Install the wheel and the last commit elsewhere, and run the demo with each
+	$(PYTHON) -m scripts.check_install dist/favilla-*.whl
+	@rm -f "$(CARGO_TARGET_DIR)/checkout"
+
+# Checkouts share the build folder, and Cargo goes by modification times, so it would take
+# another checkout's newer build for this one's.
+checkout:
+	@if [ "$$(cat "$(CARGO_TARGET_DIR)/checkout" 2>/dev/null)" != "$(CURDIR)" ]; then \
+		find crates -name '*.rs' -exec touch {} + && mkdir -p "$(CARGO_TARGET_DIR)" && \
+		echo "$(CURDIR)" > "$(CARGO_TARGET_DIR)/checkout"; \
+	fi

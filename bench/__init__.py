@@ -1,0 +1,1 @@
+"""Benchmarks against Spark, Sail, DuckDB and Polars; bench/README.md describes them."""

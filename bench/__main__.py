@@ -1,0 +1,63 @@
+"""Times Favilla and other engines, and checks their answers against Spark's."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from bench import engines, latency, report, suites, tpc
+
+_DEFAULT_SCALES = {"tpch": 10, "tpcds": 1}
+
+
+def main() -> int:
+    args = _parser().parse_args()
+    options = engines.Options(args.favilla, args.spark_memory, args.timeout, args.repeat)
+    passed = [_run(name, args, options) for name in args.suite]
+    return int(not all(passed))
+
+
+def _run(name: str, args: argparse.Namespace, options: engines.Options) -> bool:
+    if name == "latency":
+        chosen = [engine for engine in args.engines if engine in latency.ENGINES]
+        if not chosen or args.prepare or args.print_sql:
+            return True
+        results = [latency.measure(engine, options) for engine in chosen]
+        report.print_table(name, latency.JOBS, results, totals=False)
+    else:
+        suite = suites.Suite(name, args.scale or _DEFAULT_SCALES[name])
+        queries = suite.queries()
+        if unknown := set(args.queries) - queries.keys():
+            sys.exit(f"{name} has no query {min(unknown)}")
+        queries = {number: queries[number] for number in args.queries or queries}
+        if args.print_sql:
+            print(*(f"{suites.spark_dialect(sql)};" for sql in queries.values()), sep="\n\n")
+            return True
+        suite.tables()
+        saved = not args.check or tpc.save_answers(suite, queries, options)
+        if args.prepare:
+            return saved
+        results = [tpc.measure(e, suite, queries, options, args.check) for e in args.engines]
+        report.print_table(str(suite), [f"q{number}" for number in queries], results, totals=True)
+    return not any(result.problems for result in results if result.engine == "favilla")
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
+    add = parser.add_argument
+    all_suites = [*_DEFAULT_SCALES, "latency"]
+    add("--suite", nargs="+", choices=all_suites, default=all_suites, help="default: all")
+    add("--scale", type=float, help=f"scale factor; default: {_DEFAULT_SCALES}")
+    add("--engines", nargs="+", choices=engines.NAMES, default=engines.NAMES, help="default: all")
+    add("--queries", nargs="+", type=int, default=[], metavar="N", help="default: all")
+    add("--favilla", type=lambda text: Path(text).absolute(), metavar="BINARY")
+    add("--repeat", type=int, default=1, metavar="N", help="report the best of N runs")
+    add("--timeout", type=float, default=900, metavar="SECONDS", help="for each query")
+    add("--spark-memory", default="8g", metavar="SIZE", help="default: %(default)s")
+    add("--no-check", dest="check", action="store_false", help="do not compare with Spark")
+    add("--prepare", action="store_true", help="only generate data and save Spark's answers")
+    add("--print-sql", action="store_true", help="only print the queries, in Spark's dialect")
+    return parser
+
+
+if __name__ == "__main__":
+    sys.exit(main())

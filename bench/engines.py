@@ -1,0 +1,109 @@
+"""Keeps one engine running, and starts it again after a query that crashes or hangs it."""
+
+import json
+import re
+import select
+import subprocess
+from contextlib import AbstractContextManager, ExitStack, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from bench import suites
+from bench.compare import Answer
+from scripts import servers, venvs
+
+NAMES = ["favilla", "spark", "sail", "duckdb", "polars"]
+
+
+class QueryFailed(Exception):
+    """A query or job ended with an error, a crash or a timeout."""
+
+
+@dataclass(frozen=True)
+class Options:
+    favilla: Path | None
+    spark_memory: str
+    timeout: float
+    repeat: int
+
+
+def environment(engine: str) -> Path:
+    """The `bin` folder of the Python that drives `engine`."""
+    return venvs.ensure("client" if engine == "favilla" else engine)
+
+
+def read_reply(process: subprocess.Popen[str], timeout: float) -> Any:
+    """The next line of JSON from `process`."""
+    assert process.stdout
+    if not select.select([process.stdout], [], [], timeout)[0]:
+        raise QueryFailed(f"no answer in {timeout:g} s")
+    if not (line := process.stdout.readline()):
+        raise QueryFailed(f"ended with status {process.wait()}")
+    return json.loads(line)
+
+
+class Engine:
+    def __init__(self, name: str, tables: dict[str, str], options: Options) -> None:
+        self.name = name
+        self.peak_bytes = 0
+        self._tables = tables
+        self._options = options
+        self._stack = ExitStack()
+        self._server: servers.Server | None = None
+        self._worker: subprocess.Popen[str] | None = None
+
+    def run(self, sql: str) -> tuple[float, Answer]:
+        """The seconds from sending the text to holding the rows, and the answer."""
+        try:
+            if not self._worker or (self._server and self._server.process.poll() is not None):
+                self._start()
+            reply = self._call(suites.spark_dialect(sql) if self._server else sql)
+        except (QueryFailed, BrokenPipeError) as error:
+            self.close()
+            raise QueryFailed(str(error)) from error
+        if "error" in reply:
+            raise QueryFailed(reply["error"])
+        return reply["seconds"], Answer(reply["columns"], reply["rows"])
+
+    def close(self) -> None:
+        if process := self._server.process if self._server else self._worker:
+            self.peak_bytes = max(self.peak_bytes, _peak_bytes(process.pid))
+        self._stack.close()
+        self._server = self._worker = None
+
+    def _start(self) -> None:
+        self.close()
+        if server := self._new_server():
+            self._server = self._stack.enter_context(server)
+        command = [str(environment(self.name) / "python"), "-m", "bench.worker"]
+        self._worker = subprocess.Popen(
+            command, cwd=venvs.ROOT, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+        )
+        self._stack.callback(self._worker.wait)
+        self._stack.callback(self._worker.kill)
+        url = self._server.url if self._server else None
+        self._call({"engine": self.name, "tables": self._tables, "url": url})
+
+    def _new_server(self) -> AbstractContextManager[servers.Server] | None:
+        match self.name:
+            case "favilla":
+                return servers.favilla(self._options.favilla)
+            case "spark":
+                return servers.spark(self._options.spark_memory)
+            case "sail":
+                return servers.sail()
+        return None
+
+    def _call(self, request: object) -> Any:
+        assert self._worker
+        print(json.dumps(request), file=self._worker.stdin, flush=True)
+        return read_reply(self._worker, self._options.timeout)
+
+
+def _peak_bytes(pid: int) -> int:
+    """The most resident memory that a live process has had; 0 where the system does not say."""
+    with suppress(OSError):
+        if match := re.search(r"VmHWM:\s*(\d+) kB", Path(f"/proc/{pid}/status").read_text()):
+            return int(match[1]) * 1024
+    return 0

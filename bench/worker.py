@@ -1,0 +1,71 @@
+"""Runs queries on one engine, inside that engine's environment.
+
+The first line of stdin is the set-up and each later one a query, all in JSON. Each gets one line
+of JSON in reply.
+"""
+
+import json
+import logging
+import sys
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+Rows = Sequence[Sequence[Any]]
+# Runs a query; returns its rows and a function that lists its columns, which is not timed.
+Execute = Callable[[str], tuple[Rows, Callable[[], list[tuple[str, str]]]]]
+
+
+def open_connect(tables: dict[str, str], url: str) -> Execute:
+    from pyspark.sql.connect.session import SparkSession
+
+    spark = SparkSession.builder.remote(url).create()
+    spark.client.set_retry_policies([])
+    for name, path in tables.items():
+        spark.read.parquet(path).createOrReplaceTempView(name)
+
+    def execute(sql: str) -> tuple[Rows, Callable[[], list[tuple[str, str]]]]:
+        frame = spark.sql(sql)
+        return frame.collect(), lambda: frame.dtypes
+
+    return execute
+
+
+def open_duckdb(tables: dict[str, str]) -> Execute:
+    import duckdb  # type: ignore[import-not-found, unused-ignore]
+
+    duckdb.sql("SET default_null_order = 'nulls_first_on_asc_last_on_desc'")
+    duckdb.sql("SET enable_progress_bar = false")
+    for name, path in tables.items():
+        duckdb.read_parquet(path).create_view(name)
+    return lambda sql: (duckdb.sql(sql).fetchall(), list)
+
+
+def open_polars(tables: dict[str, str]) -> Execute:
+    import polars  # type: ignore[import-not-found, unused-ignore]
+
+    context = polars.SQLContext({name: polars.scan_parquet(path) for name, path in tables.items()})
+    return lambda sql: (context.execute(sql).collect().rows(), list)
+
+
+def main() -> None:
+    logging.disable()
+    setup = json.loads(input())
+    if setup["url"]:
+        execute = open_connect(setup["tables"], setup["url"])
+    else:
+        execute = {"duckdb": open_duckdb, "polars": open_polars}[setup["engine"]](setup["tables"])
+    execute(f"SELECT count(*) FROM {min(setup['tables'])}")
+    print("{}", flush=True)
+    for line in sys.stdin:
+        start = time.perf_counter()
+        try:
+            rows, columns = execute(json.loads(line))
+            reply = {"seconds": time.perf_counter() - start, "columns": columns(), "rows": rows}
+        except Exception as error:
+            reply = {"error": str(error).strip().partition("\n")[0] or repr(error)}
+        print(json.dumps(reply, default=str), flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,46 @@
+"""Makes the development environment use this checkout's Python package and a given binary.
+
+Installing the package would build the engine in release mode, so this lays out the same files.
+"""
+
+import shutil
+import sys
+import tomllib
+from pathlib import Path
+
+from scripts import venvs
+
+_TOOLS = ["pytest==9.2.0", "ruff==0.17.8", "mypy==2.5.0"]
+
+
+def main() -> None:
+    folder, binary = map(Path, sys.argv[1:])
+    project = tomllib.loads((venvs.ROOT / "pyproject.toml").read_text())["project"]
+    scripts = venvs.create(folder, [*project["dependencies"], *venvs.CLIENT, *_TOOLS])
+
+    site_packages = next(folder.glob("lib/python*/site-packages"))
+    (site_packages / "favilla.pth").write_text(f"{venvs.ROOT / 'python'}\n")
+
+    version = tomllib.loads((venvs.ROOT / "Cargo.toml").read_text())["workspace"]["package"][
+        "version"
+    ]
+    metadata = site_packages / "favilla.dist-info"
+    metadata.mkdir(exist_ok=True)
+    (metadata / "METADATA").write_text(
+        f"Metadata-Version: 2.1\nName: favilla\nVersion: {version}\n"
+    )
+    with (metadata / "entry_points.txt").open("w") as file:
+        for group, entries in project.get("entry-points", {}).items():
+            print(f"[{group}]", *map(" = ".join, entries.items()), sep="\n", file=file)
+
+    # Not a symbolic link: the binary looks for Python beside its real path.
+    installed = scripts / "favilla"
+    installed.unlink(missing_ok=True)
+    try:
+        installed.hardlink_to(binary)
+    except OSError:
+        shutil.copy2(binary, installed)
+
+
+if __name__ == "__main__":
+    main()
