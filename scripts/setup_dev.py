@@ -5,8 +5,9 @@ Installing the package would build the engine in release mode, so this lays out 
 
 import shutil
 import sys
-import tomllib
 from pathlib import Path
+
+import tomllib
 
 from scripts import venvs
 
