@@ -75,7 +75,7 @@ def _same(want: Any, got: Any, spark_type: str, exact: bool) -> bool:
     if exact or not spark_type.startswith(("decimal", "int", "bigint")):
         return False
     scale = int(spark_type.rstrip(")").partition(",")[2] or 0)
-    error = abs(Decimal(want) - Decimal(got))
+    error = abs(Decimal(want) - Decimal(str(got)))
     if not error.is_finite():
         return False
     allowed = Decimal(1).scaleb(-scale) if scale else 0

@@ -33,6 +33,7 @@ def test_only_tied_rows_may_trade_places(rows, right):
         ("double", 0.0, None, False, False),
         ("decimal(9,2)", "0.67", "0.66", True, False),
         ("decimal(9,2)", "0.67", 2 / 3, False, True),
+        ("decimal(9,2)", "0.58", 0.57, False, True),
         ("decimal(9,2)", "0.67", "0.65", False, False),
         ("bigint", 10, 11, False, False),
     ],
