@@ -1,0 +1,175 @@
+//! The operands of operators: columns, stars, rows, `CASE`, lambdas, and what may follow each.
+
+use std::sync::Arc;
+
+use favilla_common::errors::{limit_exceeded, unsupported};
+use favilla_common::{DataType, Result, Value};
+use favilla_plan::unresolved::{Expr, ExprKind, Name};
+
+use crate::MAX_NESTING;
+use crate::lexer::Kind;
+use crate::parser::Parser;
+
+/// Reserved words that are calls without parentheses. The analyzer tries them as columns first.
+const NILADIC: [&str; 7] =
+    ["CURRENT_DATE", "CURRENT_TIME", "CURRENT_TIMESTAMP", "CURRENT_USER", "CURRENT_SCHEMA", "SESSION_USER", "USER"];
+
+impl Parser<'_> {
+    /// An operand with its subscripts, fields and `::` casts.
+    pub fn postfixed(&mut self) -> Result<Expr> {
+        let start = self.position;
+        let mut base = self.primary()?;
+        for _ in 0..MAX_NESTING {
+            let kind = match self.key(0) {
+                "[" => {
+                    self.advance();
+                    let index = self.nested(Self::value)?;
+                    self.expect("]")?;
+                    ExprKind::Extract { base, index }
+                }
+                "." => {
+                    self.advance();
+                    ExprKind::Extract { base, index: Expr::literal(self.identifier()?, DataType::String) }
+                }
+                "::" => {
+                    self.advance();
+                    ExprKind::Cast { expr: base, to: self.data_type()?, mode: None }
+                }
+                ":" if self.is_name(1) || self.key(1) == "[" => {
+                    return Err(self.here(unsupported("the `:` operator on VARIANT")));
+                }
+                "COLLATE" if self.starts_operand(1) => return Err(self.here(unsupported("collations"))),
+                _ => return Ok(base),
+            };
+            base = self.expr_from(start, kind);
+        }
+        Err(self.here(limit_exceeded("number of subscripts and casts in a row", MAX_NESTING)))
+    }
+
+    fn primary(&mut self) -> Result<Expr> {
+        let start = self.position;
+        if self.is_name(0) && self.key(1) == "->" || self.at("(") && self.key(self.past_group(0)) == "->" {
+            let parameters = self.one_or_tuple(Self::identifier)?;
+            self.expect("->")?;
+            let body = self.expression()?;
+            return Ok(self.expr_from(start, ExprKind::Lambda { parameters, body }));
+        }
+        if let Some(literal) = self.literal()? {
+            return Ok(literal.at(self.origin(start)));
+        }
+        match self.key(0) {
+            "(" if self.at_subquery(0) => {
+                let query = self.parenthesized(Self::query)?;
+                Ok(self.expr_from(start, ExprKind::ScalarSubquery(query)))
+            }
+            "(" => self.row_or_group(),
+            "*" => self.star(start, Name::new()),
+            "CASE" if self.starts_operand(1) => self.case(),
+            word if self.reserves_keywords && NILADIC.contains(&word) && self.key(1) != "(" => {
+                Ok(Expr::column(self.advance()).at(self.origin(start)))
+            }
+            _ => self.named_operand(),
+        }
+    }
+
+    fn named_operand(&mut self) -> Result<Expr> {
+        let start = self.position;
+        if self.kind(0) == Kind::Word && self.key(1) == "(" && self.key(0) != "IDENTIFIER" {
+            if let Some(call) = self.special_call()? {
+                return Ok(call);
+            }
+            // Functions such as `left` and `filter` have reserved names.
+            if self.reserves_keywords {
+                let name = vec![self.advance().into()];
+                return self.call(start, name);
+            }
+        }
+        let name = self.name()?;
+        if self.at("(") {
+            self.call(start, name)
+        } else if self.eat(".") {
+            self.star(start, name)
+        } else {
+            Ok(self.expr_from(start, ExprKind::Column { name, plan_id: None }))
+        }
+    }
+
+    fn star(&mut self, start: usize, qualifier: Name) -> Result<Expr> {
+        self.expect("*")?;
+        let mut except = Vec::new();
+        if self.at("EXCEPT (") && !self.at_subquery(1) {
+            self.advance();
+            except = self.tuple(Self::name)?;
+        }
+        Ok(self.expr_from(start, ExprKind::Star { qualifier, plan_id: None, except }))
+    }
+
+    fn row_or_group(&mut self) -> Result<Expr> {
+        let start = self.position;
+        let items = self.tuple(Self::named_expression)?;
+        match items.as_slice() {
+            [only] if matches!(*only.kind, ExprKind::Alias { .. }) => {
+                self.position -= 1;
+                Err(self.unexpected())
+            }
+            [only] => Ok(only.clone()),
+            _ => Ok(self.row(start, items)),
+        }
+    }
+
+    /// The struct `(a, b)`, whose fields take the names of their values.
+    pub fn row(&mut self, start: usize, items: Vec<Expr>) -> Expr {
+        let mut args = Vec::new();
+        for (index, item) in items.iter().enumerate() {
+            let (name, value) = match &*item.kind {
+                ExprKind::Star { .. } => return self.struct_of(start, items),
+                ExprKind::Alias { expr, names, .. } => (names.last().cloned(), expr),
+                ExprKind::Column { name, .. } => (name.last().cloned(), item),
+                ExprKind::Extract { index, .. } => match &*index.kind {
+                    ExprKind::Literal(Value::String(field), _) => (Some(field.to_string()), item),
+                    _ => (None, item),
+                },
+                _ => (None, item),
+            };
+            let name = name.unwrap_or_else(|| format!("col{}", index + 1));
+            args.extend([Expr::literal(name, DataType::String), value.clone()]);
+        }
+        let row = self.call_from(start, "named_struct", args);
+        self.last_row = Some((row.clone(), items));
+        row
+    }
+
+    pub(super) fn struct_of(&mut self, start: usize, items: Vec<Expr>) -> Expr {
+        let row = self.call_from(start, "struct", items.clone());
+        self.last_row = Some((row.clone(), items));
+        row
+    }
+
+    /// The values of `expr` if it is the row constructor that was just read, or else `expr` alone.
+    pub fn row_values(&mut self, expr: Expr) -> Vec<Expr> {
+        match self.last_row.take() {
+            Some((row, values)) if Arc::ptr_eq(&row.kind, &expr.kind) => values,
+            _ => vec![expr],
+        }
+    }
+
+    fn case(&mut self) -> Result<Expr> {
+        let start = self.position;
+        self.advance();
+        let subject = if self.at("WHEN") { None } else { Some(self.expression()?) };
+        let mut args = Vec::new();
+        while args.is_empty() || self.at("WHEN") {
+            self.expect("WHEN")?;
+            let test = self.expression()?;
+            args.push(match &subject {
+                Some(subject) => self.call_from(start, "=", vec![subject.clone(), test]),
+                None => test,
+            });
+            self.expect("THEN")?;
+            args.push(self.expression()?);
+        }
+        args.extend(self.after("ELSE", Self::expression)?);
+        self.expect("END")?;
+        Ok(self.call_from(start, "when", args))
+    }
+}

@@ -1,0 +1,139 @@
+//! Identifiers, dotted names, and the `IDENTIFIER` clause.
+
+use favilla_common::errors::unsupported;
+use favilla_common::{Result, Value};
+use favilla_plan::unresolved::{Expr, ExprKind, Name};
+use itertools::Itertools;
+
+use crate::lexer::Kind;
+use crate::parser::Parser;
+use crate::{errors, parse_name};
+
+impl Parser<'_> {
+    pub fn identifier(&mut self) -> Result<String> {
+        let start = self.position;
+        if self.at_identifier_clause() {
+            let name = self.identifier_clause()?;
+            return name
+                .iter()
+                .exactly_one()
+                .cloned()
+                .map_err(|_| self.since(start, errors::too_many_name_parts(&name, 1)));
+        }
+        if !self.is_name(0) {
+            return Err(self.unexpected());
+        }
+        let quoted = self.kind(0) == Kind::QuotedName;
+        match self.advance() {
+            text if quoted => Ok(text[1..text.len() - 1].replace(&text[..1].repeat(2), &text[..1])),
+            text if text.is_ascii() => Ok(text.into()),
+            text => Err(self.since(start, errors::invalid_identifier(text))),
+        }
+    }
+
+    /// An identifier where no minus can follow, so that `my-name` gets advice about backticks.
+    pub fn declared_identifier(&mut self) -> Result<String> {
+        let start = self.position;
+        let identifier = self.identifier()?;
+        self.refuse_hyphens(start)?;
+        Ok(identifier)
+    }
+
+    fn refuse_hyphens(&mut self, start: usize) -> Result<()> {
+        let end = self.position;
+        while self.at("-") && self.is_name(1) {
+            self.position += 2;
+        }
+        if self.position == end {
+            Ok(())
+        } else {
+            Err(self.since(start, errors::invalid_identifier(self.text_from(start))))
+        }
+    }
+
+    pub fn identifier_list(&mut self) -> Result<Vec<String>> {
+        self.tuple(Self::declared_identifier)
+    }
+
+    /// A dotted name in an expression. It stops before `.*`.
+    pub fn name(&mut self) -> Result<Name> {
+        let mut name = Name::new();
+        loop {
+            match self.at_identifier_clause() {
+                true => name.extend(self.identifier_clause()?),
+                false => name.push(self.identifier()?),
+            }
+            if self.at(". *") || !self.eat(".") {
+                return Ok(name);
+            }
+        }
+    }
+
+    /// The dotted name of a table, a view or a database.
+    pub fn object_name(&mut self) -> Result<Name> {
+        let name = self.name()?;
+        self.refuse_hyphens(self.position - 1)?;
+        Ok(name)
+    }
+
+    fn at_identifier_clause(&self) -> bool {
+        self.at("IDENTIFIER (")
+    }
+
+    fn identifier_clause(&mut self) -> Result<Name> {
+        self.advance();
+        let start = self.position;
+        let argument = self.parenthesized(Self::expression)?;
+        let mut text = String::new();
+        append_constant(&argument, self.text_from(start), &mut text).map_err(|error| self.since(start, error))?;
+        // Each further level would need its quotes doubled, so this recursion is shallow.
+        parse_name(&text, self.config)
+    }
+}
+
+fn append_constant(argument: &Expr, written: &str, text: &mut String) -> Result<()> {
+    let mut pending = vec![argument];
+    while let Some(expr) = pending.pop() {
+        match &*expr.kind {
+            ExprKind::Literal(Value::String(part), _) => text.push_str(part),
+            ExprKind::Literal(Value::Null, _) => return Err(errors::null_identifier(written, "IDENTIFIER")),
+            ExprKind::Literal(_, data_type) if expr == argument => {
+                return Err(errors::non_string_identifier(written, "IDENTIFIER", data_type));
+            }
+            ExprKind::Call(call) if call.name.len() == 1 && call.name[0].eq_ignore_ascii_case("concat") => {
+                pending.extend(call.args.iter().rev());
+            }
+            _ => return Err(unsupported("IDENTIFIER over anything but strings, parameters and their concatenation")),
+        }
+    }
+    Ok(())
+}
+
+/// Splits a column name as the DataFrame API does: dots separate parts, backticks quote one, and all else is literal.
+pub fn parse_column_name(text: &str) -> Result<Name> {
+    let invalid = || errors::invalid_column_name(text);
+    let mut name = Name::new();
+    let mut chars = text.chars().peekable();
+    loop {
+        let mut part = String::new();
+        if chars.next_if_eq(&'`').is_some() {
+            loop {
+                match chars.next().ok_or_else(invalid)? {
+                    '`' if chars.next_if_eq(&'`').is_none() => break,
+                    c => part.push(c),
+                }
+            }
+        } else {
+            part.extend(chars.peeking_take_while(|c| !matches!(c, '.' | '`')));
+            if part.is_empty() && !text.is_empty() {
+                return Err(invalid());
+            }
+        }
+        name.push(part);
+        match chars.next() {
+            None => return Ok(name),
+            Some('.') => {}
+            Some(_) => return Err(invalid()),
+        }
+    }
+}

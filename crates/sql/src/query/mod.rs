@@ -1,0 +1,182 @@
+//! Queries: `WITH`, set operations, and the clauses that order and cut a result. Start reading at [`Parser::query`].
+
+mod from;
+mod grouping;
+mod pivot;
+mod select;
+mod table;
+
+use favilla_common::config::Setting;
+use favilla_common::errors::unsupported;
+use favilla_common::{DataType, Options, Result, Value, names};
+use favilla_plan::unresolved::{Cte, Expr, ExprKind, Relation, RelationKind, SetOperator};
+use favilla_plan::{Partitioning, SortKey, SortOrder};
+use itertools::Itertools;
+
+use crate::errors;
+use crate::expr::WindowScope;
+use crate::parser::Parser;
+use crate::settings::{FLAT_SET_OPERATORS, ORDER_BY_ORDINAL};
+
+impl Parser<'_> {
+    pub fn query(&mut self) -> Result<Relation> {
+        let outer_windows = std::mem::take(&mut self.windows);
+        let query = self.nested(Self::query_with_ctes);
+        self.windows = outer_windows;
+        query
+    }
+
+    fn query_with_ctes(&mut self) -> Result<Relation> {
+        let start = self.position;
+        if !self.eat("WITH") {
+            return self.query_body();
+        }
+        let recursive = self.is_name(1) && self.key(1) != "AS" && self.eat("RECURSIVE");
+        let ctes = self.list(Self::cte)?;
+        let repeated = ctes.iter().map(|cte| &cte.name).duplicates_by(|name| names::fold(name)).collect_vec();
+        if !repeated.is_empty() {
+            return Err(self.since(start, errors::duplicate_ctes(repeated)));
+        }
+        self.refuse(&[("INSERT", "INSERT"), ("UPDATE", "UPDATE"), ("DELETE", "DELETE"), ("MERGE", "MERGE")])?;
+        let body = self.query_body()?;
+        Ok(self.relation_from(start, RelationKind::With { ctes, recursive, body }))
+    }
+
+    fn cte(&mut self) -> Result<Cte> {
+        let name = self.declared_identifier()?;
+        let columns = if self.at("(") && !self.at_subquery(0) { self.identifier_list()? } else { Vec::new() };
+        self.refuse(&[("MAX RECURSION", "MAX RECURSION LEVEL")])?;
+        self.eat("AS");
+        Ok(Cte { name, columns, query: self.parenthesized(Self::query)? })
+    }
+
+    fn query_body(&mut self) -> Result<Relation> {
+        let query = self.set_operations(false)?;
+        let query = self.organization(query)?;
+        self.refuse(&[("|>", "pipe syntax"), ("|", "pipe syntax")])?;
+        Ok(query)
+    }
+
+    /// A chain of set operations, or only of `INTERSECT`, which binds tighter.
+    fn set_operations(&mut self, only_intersect: bool) -> Result<Relation> {
+        let start = self.position;
+        let flat = self.config.get(FLAT_SET_OPERATORS);
+        let operand = |parser: &mut Self| {
+            if only_intersect || flat { parser.query_primary() } else { parser.set_operations(true) }
+        };
+        let mut left = operand(self)?;
+        loop {
+            let operator = match self.key(0) {
+                "INTERSECT" => SetOperator::Intersect,
+                "UNION" if !only_intersect => SetOperator::Union,
+                "EXCEPT" | "MINUS" if !only_intersect => SetOperator::Except,
+                _ => return Ok(left),
+            };
+            self.advance();
+            let all = self.eat_any(&["ALL", "DISTINCT"]) == Some("ALL");
+            let right = operand(self)?;
+            left = self.relation_from(start, RelationKind::SetOperation { left, right, operator, all });
+        }
+    }
+
+    fn query_primary(&mut self) -> Result<Relation> {
+        let start = self.position;
+        self.windows = WindowScope::starting_at(start);
+        match self.key(0) {
+            "SELECT" => self.select(None),
+            "FROM" => self.query_from_first(),
+            "VALUES" => self.values(),
+            "TABLE" => {
+                self.advance();
+                let name = self.object_name()?;
+                Ok(self.relation_from(start, RelationKind::Table { name, options: Options::default() }))
+            }
+            "MAP" | "REDUCE" => Err(self.here(unsupported("script transformation"))),
+            _ => self.parenthesized(Self::query),
+        }
+    }
+
+    /// `FROM t`, `FROM t SELECT ..`, or several selects over one `FROM`, whose rows are all kept.
+    fn query_from_first(&mut self) -> Result<Relation> {
+        let start = self.position;
+        self.expect("FROM")?;
+        let source = self.sources()?;
+        self.refuse(&[("INSERT", "INSERT")])?;
+        let mut result = None;
+        while self.at("SELECT") {
+            self.windows = WindowScope::starting_at(self.position);
+            let select = self.select(Some(source.clone()))?;
+            let right = self.organization(select)?;
+            result = Some(match result {
+                None => right,
+                Some(left) => self.relation_from(
+                    start,
+                    RelationKind::SetOperation { left, right, operator: SetOperator::Union, all: true },
+                ),
+            });
+        }
+        Ok(result.unwrap_or(source))
+    }
+
+    fn organization(&mut self, input: Relation) -> Result<Relation> {
+        let mut input = self.ordering(input)?;
+        self.window_clause()?;
+        let start = self.position;
+        let limit = if self.eat("LIMIT ALL") { None } else { self.after("LIMIT", Self::expression)? };
+        if let Some(count) = self.after("OFFSET", Self::expression)? {
+            input = self.relation_from(start, RelationKind::Offset { input, count });
+        }
+        if let Some(count) = limit {
+            input = self.relation_from(start, RelationKind::Limit { input, count });
+        }
+        Ok(input)
+    }
+
+    fn ordering(&mut self, mut input: Relation) -> Result<Relation> {
+        let start = self.position;
+        let order = self.after("ORDER BY", Self::result_keys)?;
+        let cluster = self.after("CLUSTER BY", Self::expressions)?;
+        let distribute = self.after("DISTRIBUTE BY", Self::expressions)?;
+        let sort = self.after("SORT BY", Self::result_keys)?;
+        let global = order.is_some();
+        let (partitioning, keys) = match (order, cluster, distribute, sort) {
+            (order @ Some(_), None, None, None) => (None, order),
+            (None, Some(columns), None, None) => {
+                let keys =
+                    columns.iter().map(|expr| SortKey { expr: expr.clone(), order: SortOrder::ASCENDING }).collect();
+                (Some(columns), Some(keys))
+            }
+            (None, None, distribute, sort) => (distribute, sort),
+            (order, cluster, distribute, sort) => {
+                let present = [order.map(|_| "ORDER BY"), sort.map(|_| "SORT BY"), distribute.map(|_| "DISTRIBUTE BY")];
+                let clauses = present.into_iter().chain([cluster.map(|_| "CLUSTER BY")]).flatten().join(", ");
+                return Err(self.since(start, errors::conflicting_clauses(clauses)));
+            }
+        };
+        if let Some(columns) = partitioning {
+            let method = Partitioning::Hash(columns);
+            input = self.relation_from(start, RelationKind::Repartition { input, partitions: None, method });
+        }
+        if let Some(keys) = keys {
+            input = self.relation_from(start, RelationKind::Sort { input, keys, global });
+        }
+        Ok(input)
+    }
+
+    fn result_keys(&mut self) -> Result<Vec<SortKey<Expr>>> {
+        self.list(|parser| {
+            let key = parser.sort_key()?;
+            Ok(SortKey { expr: parser.as_ordinal(key.expr, ORDER_BY_ORDINAL), ..key })
+        })
+    }
+
+    /// Turns an integer into a position in the select list, if `setting` says so.
+    fn as_ordinal(&self, key: Expr, setting: Setting<bool>) -> Expr {
+        match *key.kind {
+            ExprKind::Literal(Value::Int(position), DataType::Int) if self.config.get(setting) => {
+                Expr::new(ExprKind::Ordinal(position), key.origin.clone())
+            }
+            _ => key,
+        }
+    }
+}

@@ -1,0 +1,143 @@
+//! One item of `FROM`: a table, a subquery, `VALUES` or a table function, with its sample and alias.
+
+use favilla_common::errors::unsupported;
+use favilla_common::{Options, Result};
+use favilla_plan::unresolved::{Expr, ExprKind, FunctionCall, Relation, RelationKind};
+
+use crate::errors;
+use crate::lexer::Kind;
+use crate::parser::Parser;
+
+/// Spark's name for a subquery without an alias. It hides the qualifiers inside.
+const UNNAMED_SUBQUERY: &str = "__auto_generated_subquery_name";
+
+const TIME_TRAVEL: &str = "time travel";
+
+impl Parser<'_> {
+    pub(super) fn table(&mut self) -> Result<Relation> {
+        let start = self.position;
+        if self.at("VALUES") && self.starts_query(0) {
+            return self.values();
+        }
+        if self.at("(") {
+            let is_query = self.at_subquery(0);
+            let input =
+                self.parenthesized(|parser| if is_query { parser.query() } else { parser.nested(Self::joined_table) })?;
+            let input = self.sample(input)?;
+            if is_query && !self.at("AS") && !self.at_table_alias() {
+                let name = vec![UNNAMED_SUBQUERY.into()];
+                return Ok(self.relation_from(start, RelationKind::Alias { input, name, columns: Vec::new() }));
+            }
+            return self.table_alias(start, input);
+        }
+        self.refuse(&[("STREAM (", "STREAM"), ("JSON_TABLE (", "JSON_TABLE"), ("UNNEST (", "UNNEST")])?;
+        let name = self.object_name()?;
+        let kind = if self.at("(") {
+            RelationKind::TableFunction { name, args: self.arguments(Self::argument)? }
+        } else {
+            self.refuse(&[
+                ("VERSION AS OF", TIME_TRAVEL),
+                ("TIMESTAMP AS OF", TIME_TRAVEL),
+                ("SYSTEM_VERSION AS OF", TIME_TRAVEL),
+                ("SYSTEM_TIME AS OF", TIME_TRAVEL),
+                ("FOR", TIME_TRAVEL),
+                ("@", TIME_TRAVEL),
+                ("CHANGES FROM", "CHANGES"),
+            ])?;
+            let options = if self.at("WITH (") { self.after("WITH", Self::options)? } else { None };
+            let table = self.relation_from(start, RelationKind::Table { name, options: options.unwrap_or_default() });
+            let table = self.sample(table)?;
+            return self.table_alias(start, table);
+        };
+        self.table_alias(start, self.relation_from(start, kind))
+    }
+
+    pub(super) fn values(&mut self) -> Result<Relation> {
+        let start = self.position;
+        self.expect("VALUES")?;
+        let rows = self.list(|parser| {
+            let row = parser.expression()?;
+            Ok(parser.row_values(row))
+        })?;
+        self.table_alias(start, self.relation_from(start, RelationKind::Values(rows)))
+    }
+
+    pub(super) fn table_alias(&mut self, start: usize, input: Relation) -> Result<Relation> {
+        if !self.eat_operator("AS") && !self.at_table_alias() {
+            return Ok(input);
+        }
+        if !self.is_table_alias() {
+            return Err(self.unexpected());
+        }
+        let name = vec![self.declared_identifier()?];
+        let columns = if self.at("(") && !self.at_subquery(0) { self.identifier_list()? } else { Vec::new() };
+        Ok(self.relation_from(start, RelationKind::Alias { input, name, columns }))
+    }
+
+    /// The call of a lateral view.
+    pub(super) fn generator(&mut self) -> Result<Expr> {
+        let start = self.position;
+        let call = FunctionCall { name: self.name()?, args: self.arguments(Self::expression)?, ..Default::default() };
+        Ok(self.expr_from(start, ExprKind::Call(call)))
+    }
+
+    fn sample(&mut self, input: Relation) -> Result<Relation> {
+        let start = self.position;
+        self.refuse(&[("TABLESAMPLE SYSTEM", "TABLESAMPLE SYSTEM")])?;
+        if self.eat_any(&["TABLESAMPLE (", "TABLESAMPLE BERNOULLI ("]).is_none() {
+            return Ok(input);
+        }
+        let fraction = if self.eat("BUCKET") {
+            let buckets: u32 = self.unsigned()?;
+            self.expect("OUT OF")?;
+            let fraction = f64::from(buckets) / f64::from(self.unsigned::<u32>()?);
+            self.refuse(&[("ON", "TABLESAMPLE with BUCKET .. ON")])?;
+            fraction
+        } else if self.key(1 + usize::from(self.at("-"))) == "PERCENT" {
+            let sign = if self.eat("-") { -1.0 } else { 1.0 };
+            let percent: f64 = self.spelling().parse().map_err(|_| self.unexpected())?;
+            self.position += 2;
+            sign * percent / 100.0
+        } else {
+            let count = self.expression()?;
+            if !self.eat("ROWS") {
+                return Err(self.since(start, unsupported("TABLESAMPLE by size in bytes")));
+            }
+            self.sample_seed()?;
+            return Ok(self.relation_from(start, RelationKind::Limit { input, count }));
+        };
+        let seed = self.sample_seed()?;
+        if !(0.0..=1.0).contains(&fraction) {
+            return Err(self.since(start, errors::invalid_sample(format_args!("{fraction:?}"))));
+        }
+        Ok(self.relation_from(
+            start,
+            RelationKind::Sample { input, lower: 0.0, upper: fraction, with_replacement: false, seed },
+        ))
+    }
+
+    fn sample_seed(&mut self) -> Result<Option<i64>> {
+        self.expect(")")?;
+        self.after("REPEATABLE", |parser| parser.parenthesized(Self::unsigned))
+    }
+
+    /// A list such as `(header true, 'sep' = ';')`.
+    pub fn options(&mut self) -> Result<Options> {
+        let mut options = Options::default();
+        self.tuple(|parser| {
+            let start = parser.position;
+            let key = if parser.kind(0) == Kind::String { parser.single_string() } else { parser.name()?.join(".") };
+            parser.eat("=");
+            let value = match (parser.kind(0), parser.key(0)) {
+                (Kind::Number, _) | (_, "TRUE" | "FALSE") => parser.advance().to_lowercase(),
+                _ => parser.string()?,
+            };
+            if options.get(&key).is_some() {
+                return Err(parser.since(start, errors::duplicate_key(key)));
+            }
+            options.set(&key, value);
+            Ok(())
+        })?;
+        Ok(options)
+    }
+}

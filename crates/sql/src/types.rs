@@ -1,0 +1,159 @@
+//! Type names and lists of columns.
+
+use favilla_common::errors::{limit_exceeded, unsupported};
+use favilla_common::settings::{TIMESTAMP_TYPE, TimestampType};
+use favilla_common::types::{IntervalUnit, MAX_TYPE_DEPTH};
+use favilla_common::{DataType, Field, Result};
+use itertools::Itertools;
+
+use crate::errors;
+use crate::lexer::Kind;
+use crate::parser::Parser;
+
+impl Parser<'_> {
+    pub fn data_type(&mut self) -> Result<DataType> {
+        self.type_within(0)
+    }
+
+    /// A type if the whole text is one, and otherwise a list of columns. Only this rule reads its text twice.
+    pub fn schema(&mut self) -> Result<DataType> {
+        let as_type = self.data_type();
+        let starts_column = matches!(self.tokens[1].kind, Kind::Word | Kind::QuotedName) || self.tokens[1].key == "-";
+        if !starts_column || (as_type.is_ok() && self.kind(0) == Kind::End) {
+            return as_type;
+        }
+        self.position = 0;
+        self.columns().map(DataType::structure)
+    }
+
+    pub fn columns(&mut self) -> Result<Vec<Field>> {
+        self.list(|parser| {
+            let name = parser.declared_identifier()?;
+            parser.field(name, 0)
+        })
+    }
+
+    fn field(&mut self, name: String, depth: usize) -> Result<Field> {
+        let data_type = self.type_within(depth)?;
+        let nullable = !self.eat("NOT NULL");
+        let comment = self.after("COMMENT", Self::string)?;
+        let metadata = comment.map(|comment| serde_json::json!({ "comment": comment }).to_string().into());
+        Ok(Field { name: name.into(), data_type, nullable, metadata })
+    }
+
+    fn type_within(&mut self, depth: usize) -> Result<DataType> {
+        if depth > MAX_TYPE_DEPTH {
+            return Err(self.here(limit_exceeded("nesting of a type", format_args!("{MAX_TYPE_DEPTH} levels"))));
+        }
+        let (start, keyword) = (self.position, self.key(0));
+        if !matches!(self.kind(0), Kind::Word | Kind::QuotedName) {
+            return Err(self.unexpected());
+        }
+        let written = self.advance();
+        let data_type = match keyword {
+            "ARRAY" | "MAP" | "STRUCT" => self.nested_type(keyword, depth + 1),
+            "INTERVAL" => self.interval_type(),
+            _ => self.simple_type(&written.to_uppercase()),
+        };
+        self.refuse(&[("COLLATE", "collations")])?;
+        data_type.map_err(|error| self.since(start, error))
+    }
+
+    fn nested_type(&mut self, keyword: &str, depth: usize) -> Result<DataType> {
+        if keyword == "STRUCT" && self.eat_any(&["<>", "< >"]).is_some() {
+            return Ok(DataType::structure([]));
+        }
+        let data_type = match (keyword, self.eat("<")) {
+            ("ARRAY", false) => return Err(errors::incomplete_array("<INT>")),
+            ("MAP", false) => return Err(errors::incomplete_map()),
+            (_, false) => return Err(errors::incomplete_struct()),
+            ("ARRAY", _) => DataType::array(self.type_within(depth)?, true),
+            ("MAP", _) => {
+                let key = self.type_within(depth)?;
+                self.expect(",")?;
+                DataType::map(key, self.type_within(depth)?, true)
+            }
+            _ => DataType::structure(self.list(|parser| {
+                let name = parser.declared_identifier()?;
+                parser.eat(":");
+                parser.field(name, depth)
+            })?),
+        };
+        self.expect(">")?;
+        Ok(data_type)
+    }
+
+    fn interval_type(&mut self) -> Result<DataType> {
+        let Some(first) = self.interval_field() else { return Ok(DataType::CalendarInterval) };
+        match self.after("TO", |parser| parser.interval_field().ok_or_else(|| parser.unexpected()))? {
+            None => Ok(interval_type(first, first)),
+            Some(last) if is_interval_range(first, last) => Ok(interval_type(first, last)),
+            Some(last) => Err(errors::invalid_interval_type(first.name(), last.name())),
+        }
+    }
+
+    /// Moves past the name of an interval's field, in the singular.
+    pub fn interval_field(&mut self) -> Option<IntervalUnit> {
+        let mut fields = IntervalUnit::YEAR_MONTH.into_iter().chain(IntervalUnit::DAY_TIME);
+        let field = fields.find(|field| self.key(0).eq_ignore_ascii_case(field.name()))?;
+        self.advance();
+        Some(field)
+    }
+
+    fn simple_type(&mut self, name: &str) -> Result<DataType> {
+        if matches!(name, "VARIANT" | "GEOMETRY" | "GEOGRAPHY") {
+            return Err(unsupported(format_args!("the {name} type")));
+        }
+        let sizes: Vec<i32> = if self.at("(") { self.tuple(Self::unsigned)? } else { Vec::new() };
+        let decimal = |precision: i32, scale: i32| DataType::decimal(precision.into(), scale.into());
+        Ok(match (name, sizes.as_slice()) {
+            ("BOOLEAN", []) => DataType::Boolean,
+            ("TINYINT" | "BYTE", []) => DataType::Byte,
+            ("SMALLINT" | "SHORT", []) => DataType::Short,
+            ("INT" | "INTEGER", []) => DataType::Int,
+            ("BIGINT" | "LONG", []) => DataType::Long,
+            ("FLOAT" | "REAL", []) => DataType::Float,
+            ("DOUBLE", []) => DataType::Double,
+            ("DECIMAL" | "DEC" | "NUMERIC", []) => DataType::Decimal(10, 0),
+            ("DECIMAL" | "DEC" | "NUMERIC", &[precision]) => decimal(precision, 0)?,
+            ("DECIMAL" | "DEC" | "NUMERIC", &[precision, scale]) => decimal(precision, scale)?,
+            ("STRING", []) => DataType::String,
+            ("CHAR" | "CHARACTER" | "VARCHAR", []) => return Err(errors::missing_length(name)),
+            ("CHAR" | "CHARACTER", &[length]) => DataType::Char(length.unsigned_abs()),
+            ("VARCHAR", &[length]) => DataType::Varchar(length.unsigned_abs()),
+            ("BINARY", []) => DataType::Binary,
+            ("VOID", []) => DataType::Null,
+            ("DATE", []) => DataType::Date,
+            ("TIMESTAMP", []) if self.eat("WITHOUT TIME ZONE") => DataType::TimestampNtz,
+            ("TIMESTAMP", []) if self.eat("WITH LOCAL TIME ZONE") => DataType::Timestamp,
+            ("TIMESTAMP", []) if self.config.get(TIMESTAMP_TYPE) == TimestampType::WithoutZone => {
+                DataType::TimestampNtz
+            }
+            ("TIMESTAMP" | "TIMESTAMP_LTZ", []) => DataType::Timestamp,
+            ("TIMESTAMP_NTZ", []) => DataType::TimestampNtz,
+            ("TIMESTAMP" | "TIMESTAMP_LTZ" | "TIMESTAMP_NTZ", [_]) => {
+                return Err(unsupported("timestamps with a precision"));
+            }
+            ("TIME", [] | [0..=9]) => {
+                self.eat("WITHOUT TIME ZONE");
+                DataType::Time(sizes.first().map_or(6, |&precision| precision as u8))
+            }
+            ("TIME", [precision]) => return Err(errors::time_precision(precision)),
+            (_, []) => return Err(errors::unknown_type(name)),
+            _ => return Err(errors::unknown_type(format_args!("{name}({})", sizes.iter().join(",")))),
+        })
+    }
+}
+
+/// Whether `first TO last` may be written.
+pub fn is_interval_range(first: IntervalUnit, last: IntervalUnit) -> bool {
+    first < last && (first < IntervalUnit::Day) == (last < IntervalUnit::Day)
+}
+
+pub fn interval_type(first: IntervalUnit, last: IntervalUnit) -> DataType {
+    if first < IntervalUnit::Day {
+        DataType::YearMonthInterval(first, last)
+    } else {
+        DataType::DayTimeInterval(first, last)
+    }
+}
