@@ -1,0 +1,1 @@
+//! Seeded properties of casts.
