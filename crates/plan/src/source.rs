@@ -27,6 +27,9 @@ pub struct FileTable {
     pub files: Vec<DataFile>,
     pub data_schema: Fields,
     pub partition_schema: Fields,
+    /// For each value in a file's `partition_values`, the table's column that it fills. That is one of `data_schema`
+    /// if both the files and their folders name the column.
+    pub partition_columns: Vec<usize>,
     pub statistics: TableStatistics,
 }
 

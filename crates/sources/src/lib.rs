@@ -1,1 +1,28 @@
-//! File formats, object stores and the commit protocol.
+//! Reads and writes files.
+//!
+//! Reading has three steps: [`load`] lists files and finds their schema during analysis, [`plan_scan`] prunes them and
+//! cuts them into splits, and [`scan_exec`] reads the splits. Writing starts at [`WriteJob::begin`].
+
+pub mod errors;
+mod evaluate;
+pub mod format;
+mod journal;
+mod listing;
+mod parquet;
+mod partition;
+mod scan;
+pub mod settings;
+pub mod store;
+mod table;
+mod write;
+
+pub use scan::{KeyFilter, RuntimeFilter, ScanContext, ScanSpec, plan_scan, scan_exec};
+pub use table::load;
+pub use write::{WriteJob, WriteTask, WrittenFile};
+
+/// Runs work that waits for storage on a thread that may block.
+async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> favilla_common::Result<T> + Send + 'static,
+) -> favilla_common::Result<T> {
+    tokio::task::spawn_blocking(work).await.map_err(favilla_common::errors::internal)?
+}

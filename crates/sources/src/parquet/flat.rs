@@ -1,0 +1,248 @@
+//! Reads one top-level column of one row group, decoding only the rows that are picked.
+//!
+//! A page is read and decompressed when a row of it is first picked, and otherwise never.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, NullBufferBuilder, UInt32Array, new_empty_array};
+use arrow::buffer::{BooleanBuffer, NullBuffer};
+use arrow::compute::concat;
+use arrow::datatypes::DataType as Arrow;
+use bytes::{Buf, Bytes};
+use favilla_common::Result;
+use favilla_common::errors::unsupported;
+use parquet::basic::Encoding;
+use parquet::column::page::{Page, PageReader};
+use parquet::file::metadata::ColumnChunkMetaData;
+use parquet::file::serialized_reader::SerializedPageReader;
+
+use super::convert::Conversion;
+use super::hybrid::{Hybrid, Wanted};
+use super::plain::{Values, spread};
+use crate::errors::damaged;
+use crate::scan::Decoded;
+use crate::store::InputFile;
+
+pub struct FlatReader {
+    pages: SerializedPageReader<InputFile>,
+    optional: bool,
+    /// No values, but of the right kind.
+    template: Values,
+    stored_type: Arrow,
+    conversion: Conversion,
+    /// Already converted.
+    dictionary: Option<ArrayRef>,
+    page: DataPage,
+    /// The rows of `page` that have not been consumed.
+    unread: Range<usize>,
+}
+
+struct DataPage {
+    /// Says which rows have a value.
+    presence: Option<Hybrid>,
+    content: Content,
+}
+
+enum Content {
+    Plain(Bytes),
+    Keys(Hybrid),
+}
+
+/// What has been decoded from consecutive pages of one encoding.
+struct Piece {
+    keys: Vec<u32>,
+    values: Values,
+    is_keys: bool,
+    nulls: NullBufferBuilder,
+}
+
+impl FlatReader {
+    /// `None` if the column has a type or an encoding that this reader does not know.
+    pub fn new(
+        input: &InputFile,
+        chunk: &ColumnChunkMetaData,
+        stored_type: &Arrow,
+        conversion: &Conversion,
+    ) -> Result<Option<Self>> {
+        #[allow(deprecated)]
+        let known = |encoding| {
+            use Encoding::*;
+            matches!(encoding, PLAIN | PLAIN_DICTIONARY | RLE_DICTIONARY | RLE | BIT_PACKED)
+        };
+        let column = chunk.column_descr();
+        let Some(template) = Values::for_column(column, stored_type).filter(|_| chunk.encodings().all(known)) else {
+            return Ok(None);
+        };
+        let rows = chunk.num_values() as usize;
+        Ok(Some(Self {
+            pages: SerializedPageReader::new(Arc::new(input.clone()), chunk, rows, None).map_err(damaged)?,
+            optional: column.max_def_level() > 0,
+            template,
+            stored_type: stored_type.clone(),
+            conversion: conversion.clone(),
+            dictionary: None,
+            page: DataPage { presence: None, content: Content::Plain(Bytes::new()) },
+            unread: 0..0,
+        }))
+    }
+
+    /// The values in these rows of the row group, or in the `picks` among them. Each call must start past the last.
+    pub fn read(&mut self, rows: Range<usize>, picks: Option<&[u32]>) -> Result<Decoded> {
+        let mut wanted = Wanted { count: rows.len(), picks, first: 0 };
+        let mut pieces: Vec<Piece> = Vec::new();
+        while wanted.taken() > 0 {
+            wanted.split_off(wanted.positions().and_then(|mut picks| picks.next()).unwrap_or(0));
+            self.seek(rows.start + wanted.first)?;
+            let is_keys = matches!(self.page.content, Content::Keys(_));
+            let mut piece = pieces.pop_if(|last| last.is_keys == is_keys).unwrap_or_else(|| self.piece(wanted.taken()));
+            let part = wanted.split_off(wanted.count.min(self.unread.len()));
+            self.consume(part, &mut piece)?;
+            pieces.push(piece);
+        }
+        let mut parts = pieces.into_iter().map(|piece| self.finish(piece)).collect::<Result<Vec<_>>>()?;
+        if parts.len() == 1 {
+            return Ok(parts.remove(0));
+        }
+        let arrays = parts.iter().map(Decoded::to_array).collect::<Result<Vec<_>>>()?;
+        Ok(Decoded::Plain(concat(&arrays.iter().map(AsRef::as_ref).collect::<Vec<_>>())?))
+    }
+
+    fn piece(&self, rows: usize) -> Piece {
+        let is_keys = matches!(self.page.content, Content::Keys(_));
+        let keys = Vec::with_capacity(if is_keys { rows } else { 0 });
+        Piece { keys, values: self.template.clone(), is_keys, nulls: NullBufferBuilder::new(rows) }
+    }
+
+    fn seek(&mut self, row: usize) -> Result<()> {
+        while self.unread.end <= row {
+            let start = self.unread.end;
+            let header = self.pages.peek_next_page().map_err(damaged)?;
+            match header.and_then(|header| header.num_levels.filter(|_| !header.is_dict)) {
+                Some(count) if start.saturating_add(count) <= row => {
+                    self.pages.skip_next_page().map_err(damaged)?;
+                    self.unread = start + count..start + count;
+                }
+                _ => {
+                    let page = self.pages.get_next_page().map_err(damaged)?;
+                    let count =
+                        self.load(page.ok_or_else(|| damaged("a column has fewer rows than its row group"))?)?;
+                    self.unread = start..start + count;
+                }
+            }
+        }
+        if self.unread.start < row {
+            self.consume(Wanted::some(row - self.unread.start, &[]), &mut self.piece(0))?;
+        }
+        Ok(())
+    }
+
+    /// Returns the number of rows in the page.
+    fn load(&mut self, page: Page) -> Result<usize> {
+        let truncated = || damaged("a page is cut short");
+        let (mut data, count, encoding) = (page.buffer().clone(), page.num_values() as usize, page.encoding());
+        let (skipped, presence_bytes) = match page {
+            Page::DictionaryPage { .. } => {
+                if count > data.len() {
+                    return Err(truncated());
+                }
+                let mut values = self.template.clone();
+                values.read(&mut data, Wanted::all(count))?;
+                self.dictionary = Some(self.conversion.apply(&values.finish(&self.stored_type, count, None)?)?);
+                return Ok(0);
+            }
+            Page::DataPage { .. } if !self.optional => (0, 0),
+            Page::DataPage { def_level_encoding: Encoding::RLE, .. } => {
+                (0, data.try_get_u32_le().map_err(|_| truncated())? as usize)
+            }
+            Page::DataPage { .. } => return Err(unsupported("Parquet's obsolete BIT_PACKED levels")),
+            Page::DataPageV2 { rep_levels_byte_len, def_levels_byte_len, .. } => {
+                (rep_levels_byte_len as usize, def_levels_byte_len as usize)
+            }
+        };
+        if skipped + presence_bytes > data.len() {
+            return Err(truncated());
+        }
+        data.advance(skipped);
+        let presence = Some(Hybrid::new(data.split_to(presence_bytes), 1)?).filter(|_| self.optional);
+        let content = match encoding {
+            Encoding::PLAIN => Content::Plain(data),
+            Encoding::PLAIN_DICTIONARY | Encoding::RLE_DICTIONARY => {
+                let width = data.try_get_u8().unwrap_or(0);
+                Content::Keys(Hybrid::new(data, width)?)
+            }
+            other => return Err(damaged(format_args!("a page has the encoding {other}, which its footer omits"))),
+        };
+        self.page = DataPage { presence, content };
+        Ok(count)
+    }
+
+    fn consume(&mut self, rows: Wanted, piece: &mut Piece) -> Result<()> {
+        self.unread.start += rows.count;
+        let present = self.page.presence.as_mut().map(|marks| marks.read_bits(rows.count)).transpose()?.flatten();
+        let mut value_picks = Vec::new();
+        let values = match (present.map(|mut bits| bits.finish()), rows.positions()) {
+            (None, _) => {
+                piece.nulls.append_n_non_nulls(rows.taken());
+                rows
+            }
+            (Some(present), None) => {
+                let nulls = NullBuffer::new(present);
+                piece.nulls.append_buffer(&nulls);
+                Wanted::all(rows.count - nulls.null_count())
+            }
+            (Some(present), Some(picks)) => {
+                let count = pick_values(&present, picks, &mut piece.nulls, &mut value_picks);
+                Wanted::some(count, &value_picks)
+            }
+        };
+        match &mut self.page.content {
+            Content::Plain(data) => piece.values.read(data, values),
+            Content::Keys(keys) => keys.read(values, &mut piece.keys),
+        }
+    }
+
+    fn finish(&self, mut piece: Piece) -> Result<Decoded> {
+        let rows = piece.nulls.len();
+        let nulls = piece.nulls.finish().filter(|nulls| nulls.null_count() > 0);
+        if !piece.is_keys {
+            return Ok(Decoded::Plain(self.conversion.apply(&piece.values.finish(
+                &self.stored_type,
+                rows,
+                nulls,
+            )?)?));
+        }
+        let no_values = || self.conversion.apply(&new_empty_array(&self.stored_type));
+        let values = self.dictionary.clone().map_or_else(no_values, Ok)?;
+        let length = values.len() as u32;
+        if piece.keys.iter().fold(false, |found, &key| found | (key >= length)) {
+            return Err(damaged("a key lies outside its dictionary"));
+        }
+        let keys = UInt32Array::new(spread(piece.keys, nulls.as_ref(), length).into(), nulls);
+        Ok(Decoded::Dictionary { values, keys })
+    }
+}
+
+/// A page stores no value for a NULL row. Turns picks of rows into picks of values, and returns the number of values.
+fn pick_values(
+    present: &BooleanBuffer,
+    rows: impl ExactSizeIterator<Item = usize>,
+    nulls: &mut NullBufferBuilder,
+    picks: &mut Vec<u32>,
+) -> usize {
+    let mut total = 0;
+    let mut words = Vec::with_capacity(present.len() / 64 + 1);
+    for word in present.bit_chunks().iter_padded() {
+        words.push((word, total));
+        total += word.count_ones();
+    }
+    picks.reserve(rows.len());
+    for row in rows {
+        let ((word, values_before), bit) = (words[row / 64], 1 << (row % 64));
+        nulls.append(word & bit != 0);
+        if word & bit != 0 {
+            picks.push(values_before + (word & (bit - 1)).count_ones());
+        }
+    }
+    total as usize
+}

@@ -1,0 +1,57 @@
+//! The Parquet format.
+//!
+//! Plain and dictionary pages of top-level columns go through our own decoder ([`flat`]), which can pick single rows
+//! and hand a dictionary to the filters. All else is read, and everything is written, by the `parquet` crate.
+
+mod calendar;
+mod convert;
+mod flat;
+mod footer;
+mod hybrid;
+mod plain;
+mod read;
+mod schema;
+mod statistics;
+#[cfg(test)]
+mod tests;
+mod write;
+
+use favilla_common::{Config, DataType, Fields, Options, Result, inventory};
+use favilla_plan::{DataFile, TableStatistics};
+
+use crate::format::{Format, Registration, SplitRead, WriterFactory};
+use crate::scan::{Rows, Selector};
+
+struct Parquet;
+
+inventory::submit!(Registration(&Parquet));
+
+impl Format for Parquet {
+    fn name(&self) -> &'static str {
+        "Parquet"
+    }
+
+    fn supports(&self, data_type: &DataType) -> bool {
+        !data_type.contains(&|t| *t == DataType::CalendarInterval)
+    }
+
+    fn infer_schema(&self, files: &[DataFile], options: &Options, config: &Config) -> Result<Option<Fields>> {
+        schema::infer(files, options, config)
+    }
+
+    fn statistics(&self, files: &[DataFile], schema: &Fields, config: &Config) -> TableStatistics {
+        statistics::estimate(files, schema, config)
+    }
+
+    fn can_split(&self, _: &DataFile, _: &Options) -> bool {
+        true
+    }
+
+    fn read(&self, split: SplitRead, selector: Selector) -> Result<Rows> {
+        Ok(Box::new(read::SplitReader::new(split, selector)?))
+    }
+
+    fn writer(&self, schema: &Fields, options: &Options, config: &Config) -> Result<Box<dyn WriterFactory>> {
+        Ok(Box::new(write::Writers::new(schema, options, config)?))
+    }
+}

@@ -1,0 +1,195 @@
+//! Runs a scan as a DataFusion operator. Each partition reads its splits in order, on the thread that polls it.
+
+use std::fmt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use arrow::array::RecordBatch;
+use arrow::compute::BatchCoalescer;
+use arrow::datatypes::SchemaRef;
+use datafusion_common::DataFusionError;
+use datafusion_execution::{SendableRecordBatchStream, TaskContext};
+use datafusion_physical_plan::ExecutionPlan;
+use datafusion_physical_plan::stream::RecordBatchStreamAdapter;
+use datafusion_physical_plan::streaming::{PartitionStream, StreamingTableExec};
+use favilla_common::errors::{cancelled, internal};
+use favilla_common::{Config, Error, ErrorClass, Result};
+use futures::TryStreamExt;
+use tokio_util::sync::CancellationToken;
+
+use super::{Failure, Rows, RuntimeFilter, ScanSpec, Selector};
+use crate::errors;
+use crate::format::{self, BATCH_ROWS, Format, Split, SplitRead};
+use crate::settings::{IGNORE_CORRUPT_FILES, IGNORE_MISSING_FILES, option_or};
+use crate::store::{InputFile, Location};
+
+/// Batches with fewer rows are joined before they leave the scan.
+const SMALL_BATCH_ROWS: usize = BATCH_ROWS / 8;
+
+/// What ties a scan to its running query.
+#[derive(Clone, Default)]
+pub struct ScanContext {
+    pub runtime_filters: Vec<RuntimeFilter>,
+    pub cancellation: CancellationToken,
+    /// The scan adds the bytes that it reads.
+    pub input_bytes: Arc<AtomicU64>,
+}
+
+pub fn scan_exec(spec: &ScanSpec, context: ScanContext, config: &Config) -> Result<Arc<dyn ExecutionPlan>> {
+    let scan = Arc::new(RunningScan {
+        format: format::lookup(Some(&spec.format), config)?,
+        selector: Selector::new(spec, &context.runtime_filters)?,
+        ignore_corrupt: option_or(&spec.options, "ignoreCorruptFiles", config, IGNORE_CORRUPT_FILES)?,
+        ignore_missing: option_or(&spec.options, "ignoreMissingFiles", config, IGNORE_MISSING_FILES)?,
+        spec: spec.clone(),
+        config: config.clone(),
+        context,
+    });
+    let partition = |index| Arc::new(Partition { scan: scan.clone(), index }) as Arc<dyn PartitionStream>;
+    let partitions = (0..spec.partition_count()).map(partition).collect();
+    let exec = StreamingTableExec::try_new(scan.selector.schema().clone(), partitions, None, [], false, spec.limit);
+    Ok(Arc::new(exec.map_err(internal)?))
+}
+
+struct RunningScan {
+    spec: ScanSpec,
+    format: &'static dyn Format,
+    selector: Selector,
+    ignore_corrupt: bool,
+    ignore_missing: bool,
+    config: Config,
+    context: ScanContext,
+}
+
+impl RunningScan {
+    fn open(&self, split: &Split) -> Result<Option<(InputFile, Rows)>, Failure> {
+        let Some(selector) = self.selector.for_file(&split.file).map_err(Failure::Filter)? else { return Ok(None) };
+        let input = InputFile::open(&split.file)?;
+        let read = SplitRead {
+            input: input.clone(),
+            start: split.start,
+            end: split.end,
+            schema: self.spec.data_schema.clone(),
+            columns: selector.wanted().to_vec(),
+            options: self.spec.options.clone(),
+            config: self.config.clone(),
+        };
+        Ok(Some((input, self.format.read(read, selector)?)))
+    }
+
+    /// The error to raise for a split's failure, if it is not one to ignore.
+    fn blame(&self, split: &Split, failure: Failure) -> Result<()> {
+        let error = match failure {
+            Failure::Read(error) if !matches!(error.class, ErrorClass::Upgrade | ErrorClass::UnsupportedOperation) => {
+                error
+            }
+            Failure::Read(error) | Failure::Filter(error) => return Err(error),
+        };
+        let is_missing = error.is("FAILED_READ_FILE.FILE_NOT_EXIST");
+        if (is_missing && self.ignore_missing) || (self.ignore_corrupt && error.is("FAVILLA_DAMAGED_FILE")) {
+            tracing::warn!("Skipping the rest of {}: {error}", split.file.url);
+            return Ok(());
+        }
+        Err(naming_file(error, &split.file.url))
+    }
+}
+
+fn naming_file(error: Error, url: &str) -> Error {
+    let path = Location::parse(url).map_or_else(|_| url.into(), |location| location.escaped());
+    match error.condition.starts_with("FAVILLA_") {
+        _ if error.is("FAILED_READ_FILE") => error,
+        true => errors::failed_read(path, &error.message),
+        false => errors::failed_read(path, error),
+    }
+}
+
+struct Partition {
+    scan: Arc<RunningScan>,
+    index: usize,
+}
+
+impl fmt::Debug for Partition {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.scan.spec.partitions[self.index].fmt(f)
+    }
+}
+
+impl PartitionStream for Partition {
+    fn schema(&self) -> &SchemaRef {
+        self.scan.selector.schema()
+    }
+
+    fn execute(&self, _: Arc<TaskContext>) -> SendableRecordBatchStream {
+        let task = Task {
+            scan: self.scan.clone(),
+            partition: self.index,
+            split: 0,
+            open: None,
+            small: BatchCoalescer::new(self.schema().clone(), BATCH_ROWS),
+            large: None,
+        };
+        let batches = futures::stream::try_unfold(task, |mut task| async {
+            Ok::<_, Error>(task.next().await?.map(|batch| (batch, task)))
+        });
+        Box::pin(RecordBatchStreamAdapter::new(
+            self.schema().clone(),
+            batches.map_err(|error| DataFusionError::External(Box::new(error))),
+        ))
+    }
+}
+
+struct Task {
+    scan: Arc<RunningScan>,
+    partition: usize,
+    split: usize,
+    open: Option<(InputFile, Rows)>,
+    small: BatchCoalescer,
+    /// Comes after the rows in `small`.
+    large: Option<RecordBatch>,
+}
+
+impl Task {
+    async fn next(&mut self) -> Result<Option<RecordBatch>> {
+        let scan = self.scan.clone();
+        loop {
+            if let Some(batch) = self.small.next_completed_batch().or_else(|| self.large.take()) {
+                return Ok(Some(batch));
+            }
+            let Some(split) = scan.spec.partitions[self.partition].get(self.split) else {
+                self.small.finish_buffered_batch()?;
+                return Ok(self.small.next_completed_batch());
+            };
+            tokio::task::coop::consume_budget().await;
+            if scan.context.cancellation.is_cancelled() {
+                return Err(cancelled());
+            }
+            // The decoders that we build on may panic on a damaged file.
+            let step = catch_unwind(AssertUnwindSafe(|| self.read(split)));
+            match step.unwrap_or_else(|_| Err(errors::damaged("its content is malformed").into())) {
+                Ok(Some(batch)) if batch.num_rows() == 0 => {}
+                Ok(Some(batch)) if batch.num_rows() < SMALL_BATCH_ROWS && scan.spec.limit.is_none() => {
+                    self.small.push_batch(batch)?;
+                }
+                Ok(Some(batch)) => {
+                    self.small.finish_buffered_batch()?;
+                    self.large = Some(batch);
+                }
+                ended => {
+                    (self.open, self.split) = (None, self.split + 1);
+                    ended.map(drop).or_else(|failure| scan.blame(split, failure))?;
+                }
+            }
+        }
+    }
+
+    fn read(&mut self, split: &Split) -> Result<Option<RecordBatch>, Failure> {
+        if self.open.is_none() {
+            self.open = self.scan.open(split)?;
+        }
+        let Some((input, rows)) = &mut self.open else { return Ok(None) };
+        let batch = rows.next().transpose();
+        self.scan.context.input_bytes.fetch_add(input.take_bytes_read(), Ordering::Relaxed);
+        batch
+    }
+}

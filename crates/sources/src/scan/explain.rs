@@ -1,0 +1,78 @@
+//! Describes a scan in the words of Spark's plans.
+
+use favilla_common::{DataType, Value};
+use favilla_plan::{Comparison, Expr, Kind};
+use itertools::Itertools;
+
+use super::{ScanSpec, Source};
+
+const MAX_ROOTS_SHOWN: usize = 3;
+
+type Describe<'a> = &'a dyn Fn(&Expr) -> String;
+
+impl ScanSpec {
+    /// The heading in a formatted plan.
+    pub fn title(&self) -> String {
+        format!("Scan {}", self.format.to_lowercase())
+    }
+
+    /// The scan on one line.
+    pub fn describe(&self, describe: Describe) -> String {
+        let columns = self.columns.iter().map(|(column, _)| column).join(",");
+        let details = self.details(describe).into_iter().map(|(name, text)| format!("{name}: {text}")).join(", ");
+        format!("FileScan {} [{columns}] {details}", self.format.to_lowercase())
+    }
+
+    pub fn details(&self, describe: Describe) -> Vec<(&'static str, String)> {
+        let list = |filters: &[Expr]| format!("[{}]", filters.iter().map(describe).join(", "));
+        let more = if self.roots.len() > MAX_ROOTS_SHOWN { ", ..." } else { "" };
+        let roots = self.roots.iter().take(MAX_ROOTS_SHOWN).join(", ");
+        let pushed = self.filters.iter().filter_map(|filter| source_filter(filter, describe)).join(", ");
+        let stored = self.columns.iter().filter(|(_, source)| matches!(source, Source::Stored(_)));
+        vec![
+            ("Batched", "true".into()),
+            ("DataFilters", list(&self.filters)),
+            ("Format", self.format.clone()),
+            ("Location", format!("InMemoryFileIndex({} paths)[{roots}{more}]", self.roots.len())),
+            ("PartitionFilters", list(&self.partition_filters)),
+            ("PushedFilters", format!("[{pushed}]")),
+            ("ReadSchema", DataType::structure(stored.map(|(column, _)| column.field())).to_string()),
+        ]
+    }
+}
+
+/// How Spark spells a filter that statistics can decide, if this is one.
+fn source_filter(filter: &Expr, describe: Describe) -> Option<String> {
+    let name = |expr: &Expr| expr.as_column().map(|column| column.name.clone());
+    let value = |expr: &Expr| expr.as_literal().map(|v| Value::as_str(v).map_or_else(|| describe(expr), String::from));
+    Some(match (filter.kind(), filter.args()) {
+        (Kind::IsNull, [column]) => format!("IsNull({})", name(column)?),
+        (Kind::Not, [test]) if test.kind() == &Kind::IsNull => format!("IsNotNull({})", name(&test.args()[0])?),
+        (Kind::Not, [test]) => format!("Not({})", source_filter(test, describe)?),
+        (Kind::Compare(comparison), [left, right]) => {
+            let (comparison, column, literal) = if left.as_column().is_some() {
+                (*comparison, left, right)
+            } else {
+                (comparison.flipped(), right, left)
+            };
+            let operands = format!("({},{})", name(column)?, value(literal)?);
+            match comparison {
+                Comparison::Eq => format!("EqualTo{operands}"),
+                Comparison::NotEq => format!("Not(EqualTo{operands})"),
+                Comparison::NullSafeEq => format!("EqualNullSafe{operands}"),
+                Comparison::Lt => format!("LessThan{operands}"),
+                Comparison::LtEq => format!("LessThanOrEqual{operands}"),
+                Comparison::Gt => format!("GreaterThan{operands}"),
+                Comparison::GtEq => format!("GreaterThanOrEqual{operands}"),
+            }
+        }
+        (Kind::In, [column, values @ ..]) => {
+            format!("In({}, [{}])", name(column)?, values.iter().map(value).collect::<Option<Vec<_>>>()?.join(","))
+        }
+        (Kind::And | Kind::Or, terms) => {
+            let terms = terms.iter().map(|term| favilla_common::stack::grow(|| source_filter(term, describe)));
+            format!("{:?}({})", filter.kind(), terms.collect::<Option<Vec<_>>>()?.join(","))
+        }
+        _ => return None,
+    })
+}

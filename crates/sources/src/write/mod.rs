@@ -1,0 +1,171 @@
+//! The driver's side of a write: checks the request, applies the save mode, and commits what the tasks wrote.
+
+mod folders;
+mod task;
+
+use std::collections::BTreeSet;
+
+use favilla_common::settings::CASE_SENSITIVE;
+use favilla_common::{Config, DataType, Field, Fields, Result, names};
+use favilla_plan::{SaveMode, WriteRequest};
+pub use task::{WriteTask, WrittenFile};
+
+use crate::journal::{self, Commit, Snapshot, Transaction};
+use crate::settings::{MARK_SUCCESS, MAX_RECORDS_PER_FILE, OVERWRITE_MODE, OverwriteMode, option_or};
+use crate::store::Location;
+use crate::table::{check_distinct_names, check_supported};
+use crate::{blocking, errors, format};
+
+/// A write whose tasks may run. Dropping it undoes the write.
+pub struct WriteJob {
+    transaction: Transaction,
+    task: WriteTask,
+    /// The folder that is written. It differs from the task's target if that is a file, which it will replace.
+    folder: Location,
+    replaces: Option<OverwriteMode>,
+    mark_success: bool,
+}
+
+impl WriteJob {
+    /// `None` if the save mode says to leave the target as it is.
+    pub async fn begin(request: &WriteRequest, schema: &Fields, config: &Config) -> Result<Option<Self>> {
+        let (request, schema, config) = (request.clone(), schema.clone(), config.clone());
+        blocking(move || Self::open(request, schema, config)).await
+    }
+
+    pub fn task(&self) -> WriteTask {
+        self.task.clone()
+    }
+
+    /// Makes `files`, from one successful attempt for each partition, part of the target. Other files are dropped.
+    pub async fn commit(self, files: Vec<WrittenFile>) -> Result<()> {
+        blocking(move || self.finish(files)).await
+    }
+
+    pub async fn abort(self) -> Result<()> {
+        blocking(move || self.transaction.abort()).await
+    }
+
+    fn open(request: WriteRequest, schema: Fields, config: Config) -> Result<Option<Self>> {
+        let WriteRequest { format, path, mode, partition_by, options } = request;
+        let format = format::lookup(format.as_deref(), &config)?;
+        let mut schema: Vec<_> =
+            schema.iter().map(|f| Field { data_type: f.data_type.without_char_lengths(), ..f.clone() }).collect();
+        check_distinct_names(&schema, config.get(CASE_SENSITIVE))?;
+        let partition_columns = partition_columns(&schema, &partition_by, config.get(CASE_SENSITIVE))?;
+        // Folders spell a column as `partitionBy` does.
+        for (&column, name) in partition_columns.iter().zip(partition_by) {
+            schema[column].name = name.into();
+        }
+        let data_columns: Vec<_> = (0..schema.len()).filter(|column| !partition_columns.contains(column)).collect();
+        let data_schema: Fields = data_columns.iter().map(|&column| schema[column].clone()).collect();
+        check_supported(format, &data_schema)?;
+        if DataType::Struct(data_schema.clone()).contains(&|t| matches!(t, DataType::Struct(f) if f.is_empty())) {
+            return Err(errors::empty_schema(format.name()));
+        }
+        format.writer(&data_schema, &options, &config)?;
+        let max_rows = option_or(&options, "maxRecordsPerFile", &config, MAX_RECORDS_PER_FILE)?;
+        let overwrite = option_or(&options, "partitionOverwriteMode", &config, OVERWRITE_MODE)?;
+        let overwrite = if partition_columns.is_empty() { OverwriteMode::Static } else { overwrite };
+        let replaces = (mode == SaveMode::Overwrite).then_some(overwrite);
+        let mark_success = option_or(&options, MARK_SUCCESS.key(), &config, MARK_SUCCESS)?;
+
+        let target = Location::parse(&path)?;
+        let folder = match target.entry()?.zip(target.parent()) {
+            Some((entry, parent)) if !entry.is_folder && replaces.is_some() => {
+                parent.join(&format!(".{}.replacement", target.name()))
+            }
+            _ => target.clone(),
+        };
+        journal::recover(&folder)?;
+        let created_folders = create_folders(&folder)?;
+        match mode {
+            SaveMode::ErrorIfExists if created_folders == 0 => return Err(errors::path_exists(target)),
+            SaveMode::Ignore if created_folders == 0 => return Ok(None),
+            _ if folder.entry()?.is_some_and(|entry| !entry.is_folder) => {
+                return Err(errors::storage(target, "it is a file, and only a folder can be appended to"));
+            }
+            _ => {}
+        }
+        let transaction = Transaction::begin(&folder, replaces.is_some(), created_folders)?;
+        let task = WriteTask {
+            format: format.name().into(),
+            staging: transaction.staging(),
+            max_rows: usize::try_from(max_rows).ok().filter(|&rows| rows > 0).unwrap_or(usize::MAX),
+            target,
+            schema: schema.into(),
+            data_columns,
+            partition_columns,
+            options,
+            config,
+        };
+        Ok(Some(Self { transaction, task, folder, replaces, mark_success }))
+    }
+
+    fn finish(self, files: Vec<WrittenFile>) -> Result<()> {
+        let add: Vec<_> = files.into_iter().map(|file| file.path).collect();
+        let replaced: BTreeSet<&str> = match self.replaces {
+            None => BTreeSet::new(),
+            Some(OverwriteMode::Static) => [""].into(),
+            Some(OverwriteMode::Dynamic) => add.iter().filter_map(|path| Some(path.rsplit_once('/')?.0)).collect(),
+        };
+        if self.replaces.is_some() {
+            self.transaction.exclude_rivals()?;
+        }
+        let old = Snapshot::consistently(|snapshot| {
+            let mut old = Commit::default();
+            replaced.iter().try_for_each(|path| list_old(&self.folder, &self.folder.join(path), snapshot, &mut old))?;
+            Ok(old)
+        })?;
+        self.transaction.commit(Commit { add, mark_success: self.mark_success, ..old })?;
+        if self.folder != self.task.target {
+            self.task.target.delete()?;
+            self.folder.move_to(&self.task.target)?;
+        }
+        Ok(())
+    }
+}
+
+fn partition_columns(schema: &[Field], names: &[String], case_sensitive: bool) -> Result<Vec<usize>> {
+    let position = |name: &String| {
+        let position = schema.iter().position(|field| names::same(&field.name, name, case_sensitive));
+        position.ok_or_else(|| errors::unknown_partition_column(name, DataType::Struct(schema.into())))
+    };
+    let columns = names.iter().map(position).collect::<Result<Vec<_>>>()?;
+    let fields: Vec<_> = columns.iter().map(|&column| schema[column].clone()).collect();
+    check_distinct_names(&fields, case_sensitive)?;
+    let unfit = |t: &&DataType| t.is_nested() || matches!(t, DataType::Null | DataType::CalendarInterval);
+    match fields.iter().map(|field| &field.data_type).find(unfit) {
+        Some(data_type) => Err(errors::invalid_partition_type(data_type)),
+        None if !columns.is_empty() && columns.len() == schema.len() => Err(errors::only_partition_columns()),
+        None => Ok(columns),
+    }
+}
+
+/// Creates a folder and those above it. Returns how many, counting from the innermost, did not exist.
+fn create_folders(folder: &Location) -> Result<usize> {
+    let above = match folder.parent() {
+        Some(parent) if !parent.exists()? => create_folders(&parent)?,
+        _ => 0,
+    };
+    Ok(if folder.create_folder_if_absent()? { above + 1 } else { 0 })
+}
+
+/// Notes everything below `folder` for removal, hidden files too. A link goes, but not what it points to.
+fn list_old(root: &Location, folder: &Location, snapshot: &mut Snapshot, old: &mut Commit) -> Result<()> {
+    if folder.ancestors().take_while(|part| part != root).any(|part| part.is_link()) {
+        return Err(favilla_common::errors::unsupported(format_args!(
+            "replacing a partition behind a link ({folder})"
+        )));
+    }
+    for entry in snapshot.list(folder)? {
+        let path = entry.location.relative_to(root).map(String::from);
+        if entry.is_folder && !entry.location.is_link() {
+            list_old(root, &entry.location, snapshot, old)?;
+            old.prune.extend(path);
+        } else {
+            old.remove.extend(path);
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,184 @@
+//! One task of a write: puts a partition's rows into staged files, under names that no other attempt uses.
+
+use std::collections::HashMap;
+use std::io::BufWriter;
+
+use arrow::array::RecordBatch;
+use favilla_common::layout::batch_schema;
+use favilla_common::{Config, Error, Fields, Options, Result};
+use futures::{Stream, StreamExt};
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+
+use super::folders::Sorter;
+use crate::format::{self, FileWriter, WriterFactory};
+use crate::listing::zoned;
+use crate::store::Location;
+use crate::{errors, evaluate};
+
+/// How much a task holds back to sort into partition folders.
+const SORT_BYTES: usize = 128 << 20;
+/// How many files a task keeps open, and how much they may buffer together. Past either, a folder gets more files.
+const MAX_OPEN_FILES: usize = 64;
+const MAX_BUFFERED_BYTES: usize = 256 << 20;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct WriteTask {
+    pub(super) format: String,
+    pub(super) target: Location,
+    pub(super) staging: Location,
+    pub(super) schema: Fields,
+    pub(super) data_columns: Vec<usize>,
+    pub(super) partition_columns: Vec<usize>,
+    pub(super) max_rows: usize,
+    pub(super) options: Options,
+    pub(super) config: Config,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct WrittenFile {
+    /// Relative to the target.
+    pub path: String,
+    pub rows: u64,
+    pub bytes: u64,
+}
+
+impl WriteTask {
+    /// Errors of `input` pass through unchanged.
+    pub async fn run(
+        &self,
+        partition: usize,
+        mut input: impl Stream<Item = Result<RecordBatch>> + Unpin,
+    ) -> Result<Vec<WrittenFile>> {
+        let fields = |columns: &[usize]| -> Fields { columns.iter().map(|&i| self.schema[i].clone()).collect() };
+        let data_schema = fields(&self.data_columns);
+        let data_layout = batch_schema(data_schema.iter().map(|field| &field.data_type));
+        let data = |batch: &RecordBatch| {
+            let columns = self.data_columns.iter().map(|&column| batch.column(column).clone()).collect();
+            evaluate::batch(&data_layout, columns, batch.num_rows())
+        };
+        let factory =
+            format::lookup(Some(&self.format), &self.config)?.writer(&data_schema, &self.options, &self.config)?;
+        let mut files = Files::new(self, partition, factory);
+
+        if self.partition_columns.is_empty() {
+            // The first partition leaves a file even if it has no rows, so that the schema can be read back.
+            if partition == 0 {
+                files.open("").map_err(|error| self.failed(error))?;
+            }
+            while let Some(batch) = input.next().await {
+                files.write("", &data(&batch?)?).map_err(|error| self.failed(error))?;
+            }
+        } else {
+            let mut sorter = Sorter::new(&fields(&self.partition_columns), &zoned(&self.options, &self.config)?)?;
+            while let Some(batch) = input.next().await {
+                let batch = batch?;
+                sorter.push(&batch.project(&self.partition_columns)?, data(&batch)?)?;
+                if sorter.held_bytes() > SORT_BYTES {
+                    self.flush(&mut sorter, &mut files).await?;
+                }
+            }
+            self.flush(&mut sorter, &mut files).await?;
+        }
+        files.finish().map_err(|error| self.failed(error))
+    }
+
+    async fn flush(&self, sorter: &mut Sorter, files: &mut Files<'_>) -> Result<()> {
+        for piece in sorter.drain() {
+            let (folder, batch) = piece?;
+            files.write(folder, &batch).map_err(|error| self.failed(error))?;
+            tokio::task::yield_now().await;
+        }
+        Ok(())
+    }
+
+    fn failed(&self, error: Error) -> Error {
+        match error.is("FAVILLA_WRITE_FAILED") || error.is("FAVILLA_STORAGE_ERROR") {
+            true if self.staging.exists().is_ok_and(|exists| !exists) => errors::write_superseded(&self.target),
+            true => errors::task_write_failed(&self.target, &error.message),
+            false => error,
+        }
+    }
+}
+
+/// The files of one attempt.
+struct Files<'a> {
+    task: &'a WriteTask,
+    factory: Box<dyn WriterFactory>,
+    /// The start of every file's name.
+    stem: String,
+    /// By folder, with the most recently opened last.
+    open: IndexMap<String, OpenFile>,
+    files_in_folder: HashMap<String, usize>,
+    written: Vec<WrittenFile>,
+}
+
+struct OpenFile {
+    writer: Box<dyn FileWriter>,
+    path: String,
+    rows: usize,
+}
+
+impl<'a> Files<'a> {
+    fn new(task: &'a WriteTask, partition: usize, factory: Box<dyn WriterFactory>) -> Self {
+        let separator = if task.partition_columns.is_empty() { '-' } else { '.' };
+        let stem = format!("part-{partition:05}-{}{separator}", uuid::Uuid::new_v4());
+        Self { task, factory, stem, open: IndexMap::new(), files_in_folder: HashMap::new(), written: Vec::new() }
+    }
+
+    fn write(&mut self, folder: &str, batch: &RecordBatch) -> Result<()> {
+        let mut done = 0;
+        while done < batch.num_rows() {
+            let position = self.open.get_index_of(folder).map_or_else(|| self.open(folder), Ok)?;
+            let file = &mut self.open[position];
+            let rows = (batch.num_rows() - done).min(self.task.max_rows - file.rows);
+            file.writer.write(&batch.slice(done, rows))?;
+            file.rows += rows;
+            done += rows;
+            if file.rows == self.task.max_rows {
+                self.close(position)?;
+            }
+        }
+        let buffered = || self.open.values().map(|file| file.writer.buffered_bytes());
+        if self.open.len() > 1
+            && buffered().sum::<usize>() > MAX_BUFFERED_BYTES
+            && let Some(largest) = itertools::Itertools::position_max(buffered())
+        {
+            self.close(largest)?;
+        }
+        Ok(())
+    }
+
+    fn open(&mut self, folder: &str) -> Result<usize> {
+        // Folders come round in the same order, so closing the newest file lets all the others stay open.
+        if self.open.len() == MAX_OPEN_FILES {
+            self.close(MAX_OPEN_FILES - 1)?;
+        }
+        // One level at a time: this fails, and leaves nothing, if the write was undone and its staging folder is gone.
+        let mut parent = self.task.staging.clone();
+        for part in folder.split_terminator('/') {
+            parent = parent.join(part);
+            parent.create_folder_if_absent()?;
+        }
+        let count = self.files_in_folder.entry(folder.into()).or_default();
+        let name = format!("{}c{count:03}{}", self.stem, self.factory.extension());
+        *count += 1;
+        let writer = self.factory.create(Box::new(BufWriter::with_capacity(64 << 10, parent.join(&name).create()?)))?;
+        let path = if folder.is_empty() { name } else { format!("{folder}/{name}") };
+        Ok(self.open.insert_full(folder.into(), OpenFile { writer, path, rows: 0 }).0)
+    }
+
+    fn close(&mut self, position: usize) -> Result<()> {
+        if let Some((_, OpenFile { writer, path, rows })) = self.open.shift_remove_index(position) {
+            writer.finish()?;
+            let bytes = self.task.staging.join(&path).entry()?.map_or(0, |entry| entry.bytes);
+            self.written.push(WrittenFile { path, rows: rows as u64, bytes });
+        }
+        Ok(())
+    }
+
+    fn finish(mut self) -> Result<Vec<WrittenFile>> {
+        (0..self.open.len()).rev().try_for_each(|position| self.close(position))?;
+        Ok(self.written)
+    }
+}
