@@ -1,1 +1,27 @@
-//! Rewrite rules, statistics and join order.
+//! Rewrites a resolved plan into a cheaper one that gives the same rows.
+//!
+//! Every rule keeps the output columns of the plan that it rewrites, by id and by position. None makes a query fail
+//! that Spark answers, and none changes which rows a nondeterministic expression sees.
+//!
+//! Start reading at [`schedule`], which lists all rules in order.
+
+mod aggregates;
+mod construct;
+mod describe;
+mod errors;
+mod estimate;
+mod expressions;
+mod joins;
+mod nodes;
+mod properties;
+mod prune;
+mod pushdown;
+mod schedule;
+mod settings;
+mod shared;
+mod subquery;
+mod traverse;
+
+pub use describe::{describe_expr, describe_plan};
+pub use estimate::{Estimate, Estimator};
+pub use schedule::optimize;

@@ -1,0 +1,10 @@
+//! The error conditions that the optimizer, or a plan that it wrote, raises.
+
+favilla_common::conditions! {
+    too_many_rows() = Runtime, "SCALAR_SUBQUERY_TOO_MANY_ROWS", "21000",
+        "A subquery that is used as a value gave more than one row.";
+
+    subquery_over_both_sides(subqueryExpression: Text) = Analysis,
+        "UNSUPPORTED_SUBQUERY_EXPRESSION_CATEGORY.UNSUPPORTED_CORRELATED_EXPRESSION_IN_JOIN_CONDITION", "0A000",
+        "A subquery in a join condition may read only one side of the join, but {subqueryExpression} reads both.";
+}

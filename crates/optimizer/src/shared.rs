@@ -1,0 +1,70 @@
+//! Decides which shared plans are computed once, and which are copied to their uses.
+//!
+//! A copy takes its own filters and joins with its surroundings, while a shared result must be stored.
+
+use favilla_common::stack::grow;
+use favilla_plan::{Node, Plan, Shared};
+use hashbrown::{HashMap, HashSet};
+
+use crate::construct::alias;
+use crate::schedule::Context;
+use crate::traverse::{map_nested, map_nodes, nodes, parts};
+
+/// The copies of one plan may have this many nodes in all, so that plans built from doubled plans stay small.
+const MAX_COPIED_NODES: usize = 256;
+
+/// Copies a plan that is used once, or that costs little more than reading its result would.
+pub fn inline_shared(plan: &Plan, _: &Context) -> Plan {
+    let mut uses = HashMap::<Plan, usize>::new();
+    let mut inlined = HashSet::new();
+    for part in parts(plan) {
+        let copies = match uses.get(&part) {
+            Some(&count) if count == 1 || is_cheap(&part, count) => {
+                inlined.insert(part.clone());
+                count
+            }
+            _ => 1,
+        };
+        for node in nodes(&part) {
+            if let Node::Shared(shared) = node.node() {
+                *uses.entry(shared.plan.clone()).or_default() += copies;
+            }
+        }
+    }
+    if inlined.is_empty() { plan.clone() } else { Inliner { inlined, done: HashMap::new() }.inline(plan) }
+}
+
+fn is_cheap(plan: &Plan, copies: usize) -> bool {
+    let streams = |plan: &Plan| match plan.node() {
+        Node::Scan(_) | Node::Local(_) | Node::Range(_) | Node::Shared(_) | Node::Union(_) => true,
+        Node::Project(_) | Node::Filter(_) => plan.subqueries().next().is_none(),
+        _ => false,
+    };
+    plan.is_deterministic() && nodes(plan).all(streams) && nodes(plan).count() * copies <= MAX_COPIED_NODES
+}
+
+struct Inliner {
+    inlined: HashSet<Plan>,
+    done: HashMap<Plan, Plan>,
+}
+
+impl Inliner {
+    fn inline(&mut self, part: &Plan) -> Plan {
+        map_nodes(part, &mut |plan| match plan.node() {
+            Node::Shared(Shared { plan: body, columns }) if self.inlined.contains(body) => {
+                let copy = grow(|| self.inline(&body.renumbered().0));
+                let items = columns.iter().map(|(position, column)| alias(column, &copy.output()[*position])).collect();
+                copy.project(items)
+            }
+            _ => map_nested(&plan, &mut |inner| self.inline_once(inner)),
+        })
+    }
+
+    fn inline_once(&mut self, part: &Plan) -> Plan {
+        if !self.done.contains_key(part) {
+            let new = self.inline(part);
+            self.done.insert(part.clone(), new);
+        }
+        self.done[part].clone()
+    }
+}
