@@ -19,6 +19,9 @@ crate::conditions! {
         = IllegalArgument, "INVALID_CONF_VALUE.TYPE_MISMATCH", "22022",
         "{confName} takes a value of type {confType}, not {confValue}.";
 
+    invalid_option(option: Text, value: Str, expected: Text) = IllegalArgument, "FAVILLA_INVALID_OPTION", "22023",
+        "The option {option} takes {expected}, not {value}.";
+
     static_setting(key: Quoted) = Analysis, "CANNOT_MODIFY_STATIC_CONFIG", "46110",
         "{key} is fixed once the application has started. Set it on the builder or with --conf.";
 

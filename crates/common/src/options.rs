@@ -5,6 +5,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::{Result, errors};
+
 /// String options whose keys ignore case.
 #[derive(Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Options(BTreeMap<String, String>);
@@ -12,6 +14,17 @@ pub struct Options(BTreeMap<String, String>);
 impl Options {
     pub fn get(&self, key: &str) -> Option<&str> {
         self.0.get(&key.to_lowercase()).map(String::as_str)
+    }
+
+    /// A boolean option, spelt `true` or `false` in any case.
+    pub fn flag(&self, key: &str) -> Result<Option<bool>> {
+        self.parsed(key, "true or false")
+    }
+
+    /// An option of any type that parses from lower-case text. `expected` describes it for the error.
+    pub fn parsed<T: std::str::FromStr>(&self, key: &str, expected: &str) -> Result<Option<T>> {
+        let parse = |text: &str| text.to_lowercase().parse().map_err(|_| errors::invalid_option(key, text, expected));
+        self.get(key).map(parse).transpose()
     }
 
     pub fn set(&mut self, key: &str, value: impl Into<String>) {

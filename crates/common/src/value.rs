@@ -113,6 +113,7 @@ impl Value {
     }
 
     /// Reads one row of an array that has the engine's layout.
+    #[allow(clippy::unnecessary_cast, reason = "the macro also covers narrower integers")]
     pub fn from_array(array: &dyn Array, row: usize) -> Self {
         if array.data_type().is_null() || array.is_null(row) {
             return Self::Null;

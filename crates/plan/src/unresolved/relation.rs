@@ -32,6 +32,8 @@ pub enum RelationKind {
         options: Options,
     },
     Read(ReadRequest),
+    /// The same relation, but once analyzed it stays as it is when a view or a setting changes.
+    Pinned(Relation),
     Local {
         schema: Fields,
         data: LocalData,

@@ -79,3 +79,16 @@ pub enum ExplainMode {
     Cost,
     Codegen,
 }
+
+impl Statement {
+    /// The query that the statement runs, explains or names.
+    pub fn query_mut(&mut self) -> Option<&mut Relation> {
+        match self {
+            Self::Query(query)
+            | Self::Explain { query, .. }
+            | Self::Describe(query)
+            | Self::CreateTempView { source: ViewSource::Query { query, .. }, .. } => Some(query),
+            _ => None,
+        }
+    }
+}

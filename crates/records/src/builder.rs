@@ -1,0 +1,181 @@
+//! Builds a column of any type, and can take back its last rows, which Arrow's builders cannot.
+
+use std::mem::take;
+use std::sync::Arc;
+
+use arrow::array::{
+    ArrayRef, BinaryViewArray, BooleanArray, LargeBinaryArray, NullArray, RecordBatch, RecordBatchOptions,
+};
+use arrow::buffer::{NullBuffer, OffsetBuffer};
+use favilla_common::{DataType, Result, layout};
+use favilla_functions::arrays;
+use itertools::Itertools;
+
+pub struct Builder {
+    pub data_type: DataType,
+    valid: Vec<bool>,
+    values: Values,
+    /// An array's elements, a map's keys and values, or a struct's fields.
+    pub children: Vec<Builder>,
+}
+
+enum Values {
+    Ints(Vec<i64>),
+    Floats(Vec<f64>),
+    Decimals(Vec<i128>),
+    /// Offsets into the bytes, from zero.
+    Bytes(Vec<i64>, Vec<u8>),
+    /// Offsets into the children, from zero.
+    Collections(Vec<i32>),
+    Structs,
+}
+
+impl Builder {
+    pub fn new(data_type: &DataType) -> Self {
+        let (values, children) = match data_type {
+            DataType::Float | DataType::Double => (Values::Floats(vec![]), vec![]),
+            DataType::Decimal(..) => (Values::Decimals(vec![]), vec![]),
+            DataType::String | DataType::Binary => (Values::Bytes(vec![0], vec![]), vec![]),
+            DataType::Array(array) => (Values::Collections(vec![0]), vec![Self::new(&array.element)]),
+            DataType::Map(map) => (Values::Collections(vec![0]), vec![Self::new(&map.key), Self::new(&map.value)]),
+            DataType::Struct(fields) => {
+                (Values::Structs, fields.iter().map(|field| Self::new(&field.data_type)).collect())
+            }
+            _ => (Values::Ints(vec![]), vec![]),
+        };
+        Self { data_type: data_type.clone(), valid: vec![], values, children }
+    }
+
+    pub fn len(&self) -> usize {
+        self.valid.len()
+    }
+
+    pub fn push_int(&mut self, value: i64) {
+        let Values::Ints(values) = &mut self.values else { unreachable!("{} holds no integers", self.data_type) };
+        values.push(value);
+        self.valid.push(true);
+    }
+
+    pub fn push_float(&mut self, value: f64) {
+        let Values::Floats(values) = &mut self.values else { unreachable!("{} holds no floats", self.data_type) };
+        values.push(value);
+        self.valid.push(true);
+    }
+
+    pub fn push_decimal(&mut self, value: i128) {
+        let Values::Decimals(values) = &mut self.values else { unreachable!("{} holds no decimals", self.data_type) };
+        values.push(value);
+        self.valid.push(true);
+    }
+
+    pub fn push_bytes(&mut self, value: &[u8]) {
+        let Values::Bytes(offsets, bytes) = &mut self.values else { unreachable!("{} holds no bytes", self.data_type) };
+        bytes.extend_from_slice(value);
+        offsets.push(bytes.len() as i64);
+        self.valid.push(true);
+    }
+
+    /// Ends an array, a map or a struct whose parts were pushed to the children. Fields that were not become NULL.
+    pub fn close(&mut self) {
+        self.end_row(true);
+    }
+
+    pub fn push_null(&mut self) {
+        match &mut self.values {
+            Values::Ints(values) => values.push(0),
+            Values::Floats(values) => values.push(0.0),
+            Values::Decimals(values) => values.push(0),
+            Values::Bytes(offsets, bytes) => offsets.push(bytes.len() as i64),
+            Values::Collections(_) | Values::Structs => return self.end_row(false),
+        }
+        self.valid.push(false);
+    }
+
+    fn end_row(&mut self, valid: bool) {
+        self.valid.push(valid);
+        match &mut self.values {
+            Values::Collections(offsets) => offsets.push(self.children[0].len() as i32),
+            _ => self.children.iter_mut().filter(|child| child.len() < self.valid.len()).for_each(Self::push_null),
+        }
+    }
+
+    /// Keeps the first rows, and drops any that is half built.
+    pub fn truncate(&mut self, rows: usize) {
+        self.valid.truncate(rows);
+        match &mut self.values {
+            Values::Ints(values) => values.truncate(rows),
+            Values::Floats(values) => values.truncate(rows),
+            Values::Decimals(values) => values.truncate(rows),
+            Values::Bytes(offsets, bytes) => {
+                offsets.truncate(rows + 1);
+                bytes.truncate(offsets[rows] as usize);
+            }
+            Values::Collections(offsets) => {
+                offsets.truncate(rows + 1);
+                self.children.iter_mut().for_each(|child| child.truncate(offsets[rows] as usize));
+            }
+            Values::Structs => self.children.iter_mut().for_each(|child| child.truncate(rows)),
+        }
+    }
+
+    /// The rows so far; the builder starts again empty.
+    pub fn finish(&mut self) -> Result<ArrayRef> {
+        let Self { data_type, valid, values, mut children } = std::mem::replace(self, Self::new(&self.data_type));
+        let nulls = valid.contains(&false).then(|| NullBuffer::from(valid.as_slice()));
+        let mut children: Vec<_> = children.iter_mut().map(Self::finish).try_collect()?;
+        Ok(match (values, &data_type) {
+            (Values::Ints(values), _) => integers(values, nulls, &data_type),
+            (Values::Floats(values), DataType::Float) => {
+                arrays::primitive(values.iter().map(|v| *v as f32).collect(), nulls, &data_type)
+            }
+            (Values::Floats(values), _) => arrays::primitive(values, nulls, &data_type),
+            (Values::Decimals(values), _) => arrays::primitive(values, nulls, &data_type),
+            (Values::Bytes(offsets, bytes), _) => {
+                let views = BinaryViewArray::from(&LargeBinaryArray::try_new(
+                    OffsetBuffer::new(offsets.into()),
+                    bytes.into(),
+                    nulls,
+                )?);
+                // SAFETY: a string column is only ever given whole `str`s.
+                if data_type == DataType::String {
+                    Arc::new(unsafe { views.to_string_view_unchecked() })
+                } else {
+                    Arc::new(views)
+                }
+            }
+            (Values::Collections(offsets), DataType::Array(_)) => {
+                arrays::list(OffsetBuffer::new(offsets.into()), children.remove(0), nulls)?
+            }
+            (Values::Collections(offsets), _) => {
+                arrays::map(OffsetBuffer::new(offsets.into()), children.remove(0), children.remove(0), nulls)?
+            }
+            (Values::Structs, _) => arrays::structure(take(&mut children), nulls, valid.len())?,
+        })
+    }
+
+    /// The fields of a struct builder, as a batch.
+    pub fn finish_batch(&mut self) -> Result<RecordBatch> {
+        let options = RecordBatchOptions::new().with_row_count(Some(self.len()));
+        self.valid.clear();
+        let columns = self.children.iter_mut().map(Self::finish).try_collect()?;
+        Ok(RecordBatch::try_new_with_options(
+            layout::batch_schema(self.children.iter().map(|child| &child.data_type)),
+            columns,
+            &options,
+        )?)
+    }
+}
+
+fn integers(values: Vec<i64>, nulls: Option<NullBuffer>, data_type: &DataType) -> ArrayRef {
+    let each = values.iter();
+    match data_type {
+        DataType::Null => Arc::new(NullArray::new(values.len())),
+        DataType::Boolean => Arc::new(BooleanArray::new(each.map(|v| *v != 0).collect(), nulls)),
+        DataType::Byte => arrays::primitive(each.map(|v| *v as i8).collect(), nulls, data_type),
+        DataType::Short => arrays::primitive(each.map(|v| *v as i16).collect(), nulls, data_type),
+        DataType::Int | DataType::Date | DataType::YearMonthInterval(..) => {
+            arrays::primitive(each.map(|v| *v as i32).collect(), nulls, data_type)
+        }
+        _ => arrays::primitive(values, nulls, data_type),
+    }
+}

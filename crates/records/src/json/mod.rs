@@ -1,0 +1,14 @@
+//! JSON. A [`Tape`] reads one value, and everything else walks its [`Node`]s.
+
+mod infer;
+mod node;
+mod parse;
+mod tape;
+mod write;
+
+pub use infer::Inference;
+pub use node::{Node, write_string};
+pub use parse::Parser;
+pub use tape::{Kind, Syntax, Tape};
+pub(crate) use write::IGNORE_NULL_FIELDS;
+pub use write::Writer;

@@ -1,0 +1,264 @@
+//! JSON values to typed columns.
+
+use arrow::array::{ArrayRef, RecordBatch};
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use favilla_common::{Config, DataType, Field, Options, Result};
+use favilla_functions::datetime::MICROS_PER_SECOND;
+use foldhash::HashMap;
+
+use super::{Kind, Node, Syntax, Tape};
+use crate::builder::Builder;
+use crate::malformed::fail_fast;
+use crate::scalars::ScalarReader;
+use crate::{Mode, Policy};
+
+pub struct Parser {
+    tape: Tape,
+    converter: Converter,
+    layout: Layout,
+    mode: Mode,
+    corrupt: Option<usize>,
+    /// The whole schema, where only the corrupt record is wanted, to learn whether a record is malformed.
+    checked: Option<(Layout, Builder)>,
+    rows: Builder,
+}
+
+struct Converter {
+    scalars: ScalarReader,
+    float_words: bool,
+    /// Whether an object or a number that is read as a string keeps its spelling.
+    verbatim: bool,
+}
+
+/// How to find the fields of each struct in a type.
+struct Layout {
+    positions: HashMap<Box<str>, usize>,
+    children: Vec<Layout>,
+}
+
+impl Layout {
+    fn new(data_type: &DataType) -> Self {
+        let (fields, children): (&[Field], Vec<&DataType>) = match data_type {
+            DataType::Struct(fields) => (fields, fields.iter().map(|field| &field.data_type).collect()),
+            DataType::Array(array) => (&[], vec![&array.element]),
+            DataType::Map(map) => (&[], vec![&map.value]),
+            _ => (&[], vec![]),
+        };
+        let positions = fields.iter().enumerate().map(|(at, field)| ((*field.name).into(), at)).collect();
+        Self { positions, children: children.into_iter().map(Self::new).collect() }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Fit {
+    Whole,
+    /// The value was added, with NULL for some field in it.
+    Partial,
+    /// Nothing was added.
+    None,
+}
+
+impl Parser {
+    /// Builds the `wanted` columns of `schema`, with a row for each object of a record.
+    pub fn for_records(schema: &[Field], wanted: &[usize], options: &Options, config: &Config) -> Result<Self> {
+        let mut parser =
+            Self::for_values(&DataType::structure(wanted.iter().map(|at| schema[*at].clone())), options, config)?;
+        parser.converter.verbatim = true;
+        if parser.corrupt.is_some() && wanted.len() == 1 {
+            let whole = DataType::Struct(schema.into());
+            parser.checked = Some((Layout::new(&whole), Builder::new(&whole)));
+        }
+        Ok(parser)
+    }
+
+    /// Builds one struct, array or map for each text.
+    pub fn for_values(data_type: &DataType, options: &Options, config: &Config) -> Result<Self> {
+        let (policy, syntax) = (Policy::new(options, config), Syntax::new(options)?);
+        let corrupt = if let DataType::Struct(fields) = data_type { policy.corrupt_position(fields)? } else { None };
+        let mut layout = Layout::new(data_type);
+        layout.positions.remove(policy.corrupt_column.as_str());
+        Ok(Self {
+            tape: Tape::new(syntax),
+            converter: Converter {
+                scalars: ScalarReader::new(options, config)?,
+                float_words: syntax.float_words,
+                verbatim: false,
+            },
+            layout,
+            mode: policy.mode,
+            corrupt,
+            checked: None,
+            rows: Builder::new(data_type),
+        })
+    }
+
+    pub fn rows(&self) -> usize {
+        self.rows.len()
+    }
+
+    /// Adds the rows of a file's record: none if it is blank, and several if it is an array.
+    pub fn push_record(&mut self, text: &str) -> Result<()> {
+        let first = self.rows.len();
+        let root = match self.tape.read(text) {
+            Ok(None) => return Ok(()),
+            Ok(Some(root)) => root,
+            Err(position) => return self.malformed(text, first, Some(position)),
+        };
+        let mut add = |object: Node| match (object.kind(), &mut self.checked) {
+            (Kind::Object, None) => self.converter.convert(object, &self.layout, &mut self.rows),
+            (Kind::Object, Some((layout, scratch))) => {
+                scratch.truncate(0);
+                self.rows.close();
+                self.converter.convert(object, layout, scratch)
+            }
+            _ => Fit::None,
+        };
+        match if root.kind() == Kind::Array { root.elements().map(add).max().unwrap_or(Fit::Whole) } else { add(root) }
+        {
+            Fit::Whole => return Ok(()),
+            Fit::Partial => {}
+            Fit::None => self.rows.truncate(first),
+        }
+        self.malformed(text, first, None)
+    }
+
+    /// Adds exactly one row.
+    pub fn push_value(&mut self, text: Option<&str>) -> Result<()> {
+        let (first, text) = (self.rows.len(), text.unwrap_or_default());
+        let holds_structs =
+            matches!(&self.rows.data_type, DataType::Array(array) if matches!(array.element, DataType::Struct(_)));
+        let fit = match self.tape.read(text) {
+            Err(position) => return self.malformed(text, first, Some(position)),
+            Ok(None) => {
+                self.rows.push_null();
+                Fit::Whole
+            }
+            Ok(Some(root)) if root.kind() == Kind::Null => Fit::None,
+            Ok(Some(root)) if root.kind() == Kind::Object && holds_structs => {
+                self.converter.array([root], &self.layout, &mut self.rows)
+            }
+            Ok(Some(root)) => self.converter.convert(root, &self.layout, &mut self.rows),
+        };
+        if fit == Fit::Whole { Ok(()) } else { self.malformed(text, first, None) }
+    }
+
+    pub fn finish_batch(&mut self) -> Result<RecordBatch> {
+        self.rows.finish_batch()
+    }
+
+    pub fn finish_values(&mut self) -> Result<ArrayRef> {
+        self.rows.finish()
+    }
+
+    /// The rows from `first` on hold what could be read of the record.
+    #[cold]
+    fn malformed(&mut self, text: &str, first: usize, syntax_error: Option<usize>) -> Result<()> {
+        match (self.mode, syntax_error) {
+            (Mode::FailFast, Some(position)) => {
+                return Err(fail_fast(text, format_args!("invalid JSON at byte {position}")));
+            }
+            (Mode::FailFast, None) => {
+                return Err(fail_fast(text, format_args!("it does not fit {}", self.rows.data_type)));
+            }
+            (Mode::DropMalformed, _) => self.rows.truncate(first),
+            (Mode::Permissive, _) => {
+                match self.rows.data_type {
+                    _ if self.rows.len() > first => {}
+                    DataType::Struct(_) => self.rows.close(),
+                    _ => self.rows.push_null(),
+                }
+                let added = self.rows.len() - first;
+                if let Some(column) = self.corrupt.map(|at| &mut self.rows.children[at]) {
+                    column.truncate(first);
+                    (0..added).for_each(|_| column.push_bytes(text.as_bytes()));
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Converter {
+    fn convert(&self, node: Node, layout: &Layout, column: &mut Builder) -> Fit {
+        match (node.kind(), &column.data_type) {
+            (Kind::Null, _) => {
+                column.push_null();
+                Fit::Whole
+            }
+            (Kind::Object, DataType::Struct(_)) => self.structure(node, layout, column),
+            (Kind::Object, DataType::Map(_)) => self.map(node, layout, column),
+            (Kind::Array, DataType::Array(_)) => self.array(node.elements(), layout, column),
+            _ => self.scalar(node, column).map_or(Fit::None, |()| Fit::Whole),
+        }
+    }
+
+    fn structure(&self, node: Node, layout: &Layout, column: &mut Builder) -> Fit {
+        let (row, mut fit) = (column.len(), Fit::Whole);
+        for (key, value) in node.entries() {
+            let Some(&at) = layout.positions.get(&*key) else { continue };
+            // The last of repeated keys wins.
+            if column.children[at].len() > row {
+                column.children[at].truncate(row);
+            }
+            fit = fit.max(self.convert(value, &layout.children[at], &mut column.children[at]).min(Fit::Partial));
+        }
+        column.close();
+        fit
+    }
+
+    fn array<'a>(&self, elements: impl IntoIterator<Item = Node<'a>>, layout: &Layout, column: &mut Builder) -> Fit {
+        let fit = elements
+            .into_iter()
+            .map(|element| self.convert(element, &layout.children[0], &mut column.children[0]))
+            .max();
+        end_collection(column, fit)
+    }
+
+    fn map(&self, node: Node, layout: &Layout, column: &mut Builder) -> Fit {
+        let entry = |(key, value): (std::borrow::Cow<str>, Node)| match self.scalars.push(&key, &mut column.children[0])
+        {
+            Some(()) => self.convert(value, &layout.children[0], &mut column.children[1]),
+            None => Fit::None,
+        };
+        let fit = node.entries().map(entry).max();
+        end_collection(column, fit)
+    }
+
+    fn scalar(&self, node: Node, column: &mut Builder) -> Option<()> {
+        use DataType as T;
+        let source = node.source();
+        match (node.kind(), &column.data_type, node.as_str()) {
+            (_, T::String, None) if self.verbatim => column.push_bytes(source.as_bytes()),
+            (_, T::String, None) => column.push_bytes(node.compact().as_bytes()),
+            (Kind::Integer | Kind::Float, T::Double, _) => column.push_float(source.parse().ok()?),
+            (Kind::Integer | Kind::Float, T::Float, _) => column.push_float(source.parse::<f32>().ok()?.into()),
+            (Kind::Integer, T::Timestamp, _) => {
+                column.push_int(source.parse::<i64>().ok()?.wrapping_mul(MICROS_PER_SECOND))
+            }
+            (Kind::Integer, T::Byte | T::Short | T::Int | T::Long, _)
+            | (Kind::Integer | Kind::Float, T::Decimal(..), _)
+            | (Kind::Boolean, T::Boolean, _) => {
+                self.scalars.push(source, column)?;
+            }
+            (_, T::Float | T::Double, Some(word)) => {
+                let known = matches!(&*word, "NaN" | "Infinity" | "+Infinity" | "-Infinity" | "+INF" | "-INF");
+                column.push_float(word.parse().ok().filter(|_| known && self.float_words)?);
+            }
+            (_, T::Binary, Some(text)) => column.push_bytes(&BASE64_STANDARD.decode(&*text).ok()?),
+            (_, T::Boolean | T::Byte | T::Short | T::Int | T::Long, _) | (_, _, None) => return None,
+            (_, _, Some(text)) => self.scalars.push(&text, column)?,
+        }
+        Some(())
+    }
+}
+
+/// One element that does not fit spoils its whole array or map.
+fn end_collection(column: &mut Builder, worst: Option<Fit>) -> Fit {
+    if worst == Some(Fit::None) {
+        column.truncate(column.len())
+    } else {
+        column.close()
+    }
+    worst.unwrap_or(Fit::Whole)
+}

@@ -1,0 +1,265 @@
+//! Reads one JSON value into a flat list of tokens, with the leniencies that Spark's options allow.
+
+use favilla_common::{Options, Result};
+
+use super::Node;
+
+/// As in Spark, a deeper value is malformed.
+const MAX_DEPTH: usize = 1000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Null,
+    Boolean,
+    Integer,
+    Float,
+    /// A string or a key with no escapes.
+    PlainString,
+    EscapedString,
+    Array,
+    Object,
+}
+
+/// A string's range is its content. An object's children are its keys and values in turn.
+#[derive(Clone, Copy)]
+pub(super) struct Token {
+    pub kind: Kind,
+    pub start: usize,
+    pub end: usize,
+    /// The number of tokens in this value, itself included.
+    pub span: usize,
+}
+
+#[derive(Clone, Copy)]
+pub struct Syntax {
+    pub comments: bool,
+    pub bare_keys: bool,
+    pub single_quotes: bool,
+    pub leading_zeros: bool,
+    pub float_words: bool,
+    pub any_escape: bool,
+    pub control_characters: bool,
+}
+
+impl Syntax {
+    /// What the functions that take no options accept.
+    pub const FOR_PATHS: Self = Self {
+        comments: false,
+        bare_keys: false,
+        single_quotes: true,
+        leading_zeros: false,
+        float_words: false,
+        any_escape: false,
+        control_characters: true,
+    };
+
+    pub fn new(options: &Options) -> Result<Self> {
+        let flag = |key, default| options.flag(key).map(|value| value.unwrap_or(default));
+        Ok(Self {
+            comments: flag("allowComments", false)?,
+            bare_keys: flag("allowUnquotedFieldNames", false)?,
+            single_quotes: flag("allowSingleQuotes", true)?,
+            leading_zeros: flag("allowNumericLeadingZeros", false)?,
+            float_words: flag("allowNonNumericNumbers", true)?,
+            any_escape: flag("allowBackslashEscapingAnyCharacter", false)?,
+            control_characters: flag("allowUnquotedControlChars", false)?,
+        })
+    }
+}
+
+#[derive(Clone)]
+pub struct Tape {
+    pub syntax: Syntax,
+    tokens: Vec<Token>,
+}
+
+impl Tape {
+    pub fn new(syntax: Syntax) -> Self {
+        Self { syntax, tokens: vec![] }
+    }
+
+    /// The first value of the text, whatever follows it; `None` if there is none. An error is its byte position.
+    pub fn read<'a>(&'a mut self, text: &'a str) -> Result<Option<Node<'a>>, usize> {
+        self.tokens.clear();
+        let mut lexer = Lexer { bytes: text.as_bytes(), at: 0, syntax: self.syntax, tokens: &mut self.tokens };
+        if lexer.peek().is_none() {
+            return Ok(None);
+        }
+        lexer.value(0).ok_or(lexer.at)?;
+        Ok(Some(Node { text, tokens: &self.tokens }))
+    }
+}
+
+struct Lexer<'a> {
+    bytes: &'a [u8],
+    at: usize,
+    syntax: Syntax,
+    tokens: &'a mut Vec<Token>,
+}
+
+impl Lexer<'_> {
+    /// The next byte that is not white space or a comment.
+    #[inline]
+    fn peek(&mut self) -> Option<u8> {
+        loop {
+            match *self.bytes.get(self.at)? {
+                b' ' | b'\t' | b'\n' | b'\r' => self.at += 1,
+                b'/' if self.syntax.comments && self.skip_comment().is_some() => {}
+                other => return Some(other),
+            }
+        }
+    }
+
+    fn skip_comment(&mut self) -> Option<()> {
+        let rest = self.bytes.get(self.at + 2..)?;
+        self.at += 2 + match self.bytes[self.at + 1] {
+            b'/' => memchr::memchr2(b'\n', b'\r', rest).unwrap_or(rest.len()),
+            b'*' => memchr::memmem::find(rest, b"*/")? + 2,
+            _ => return None,
+        };
+        Some(())
+    }
+
+    fn eat(&mut self, byte: u8) -> bool {
+        let found = self.peek() == Some(byte);
+        self.at += usize::from(found);
+        found
+    }
+
+    fn push(&mut self, kind: Kind, start: usize) {
+        self.tokens.push(Token { kind, start, end: self.at, span: 1 });
+    }
+
+    fn value(&mut self, depth: usize) -> Option<()> {
+        match self.peek()? {
+            b'{' => self.container(Kind::Object, b'}', depth),
+            b'[' => self.container(Kind::Array, b']', depth),
+            b'"' | b'\'' => self.string(),
+            _ => self.scalar(),
+        }
+    }
+
+    fn container(&mut self, kind: Kind, closer: u8, depth: usize) -> Option<()> {
+        (depth < MAX_DEPTH).then_some(())?;
+        let index = self.tokens.len();
+        self.push(kind, self.at);
+        self.at += 1;
+        while !self.eat(closer) {
+            (self.tokens.len() == index + 1 || self.eat(b',')).then_some(())?;
+            if kind == Kind::Object {
+                self.key()?;
+                self.eat(b':').then_some(())?;
+            }
+            self.value(depth + 1)?;
+        }
+        (self.tokens[index].end, self.tokens[index].span) = (self.at, self.tokens.len() - index);
+        Some(())
+    }
+
+    fn key(&mut self) -> Option<()> {
+        if matches!(self.peek()?, b'"' | b'\'') {
+            return self.string();
+        }
+        let start = self.at;
+        let length =
+            self.skip_while(|byte| byte.is_ascii_alphanumeric() || !byte.is_ascii() || b"_$@#*+-".contains(&byte));
+        (self.syntax.bare_keys && length > 0).then(|| self.push(Kind::PlainString, start))
+    }
+
+    #[inline]
+    fn skip_while(&mut self, test: impl Fn(u8) -> bool) -> usize {
+        let count = self.bytes[self.at..].iter().take_while(|byte| test(**byte)).count();
+        self.at += count;
+        count
+    }
+
+    fn string(&mut self) -> Option<()> {
+        let quote = self.bytes[self.at];
+        (quote == b'"' || self.syntax.single_quotes).then_some(())?;
+        self.at += 1;
+        let (start, mut kind) = (self.at, Kind::PlainString);
+        loop {
+            self.skip_while(|byte| byte != quote && byte != b'\\' && byte >= b' ');
+            self.at += match (*self.bytes.get(self.at)?, self.bytes.get(self.at + 1)) {
+                (b'\\', Some(escaped)) => {
+                    kind = Kind::EscapedString;
+                    match escaped {
+                        b'u' => {
+                            self.bytes.get(self.at + 2..self.at + 6)?.iter().all(u8::is_ascii_hexdigit).then_some(6)?
+                        }
+                        b'\'' if self.syntax.single_quotes => 2,
+                        other => (b"\"\\/bfnrt".contains(other) || self.syntax.any_escape).then_some(2)?,
+                    }
+                }
+                (byte, _) if byte == quote => break,
+                (byte, _) => (byte < b' ' && self.syntax.control_characters).then_some(1)?,
+            };
+        }
+        self.push(kind, start);
+        self.at += 1;
+        Some(())
+    }
+
+    fn scalar(&mut self) -> Option<()> {
+        let start = self.at;
+        self.skip_while(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'+' | b'-' | b'.'));
+        let kind = match &self.bytes[start..self.at] {
+            b"null" => Some(Kind::Null),
+            b"true" | b"false" => Some(Kind::Boolean),
+            b"NaN" | b"Infinity" | b"+Infinity" | b"-Infinity" | b"+INF" | b"-INF" => {
+                self.syntax.float_words.then_some(Kind::Float)
+            }
+            other => number_kind(other, self.syntax.leading_zeros),
+        };
+        match kind {
+            Some(kind) => self.push(kind, start),
+            None => self.at = start,
+        }
+        kind.map(drop)
+    }
+}
+
+fn number_kind(word: &[u8], leading_zeros: bool) -> Option<Kind> {
+    fn after_digits(bytes: &[u8]) -> Option<&[u8]> {
+        let count = bytes.iter().take_while(|byte| byte.is_ascii_digit()).count();
+        (count > 0).then(|| &bytes[count..])
+    }
+    let unsigned = word.strip_prefix(b"-").unwrap_or(word);
+    (leading_zeros || !matches!(unsigned, [b'0', b'0'..=b'9', ..])).then_some(())?;
+    let mut rest = after_digits(unsigned)?;
+    if rest.is_empty() {
+        return Some(Kind::Integer);
+    }
+    if let [b'.', fraction @ ..] = rest {
+        rest = after_digits(fraction)?;
+    }
+    if let [b'e' | b'E', b'+' | b'-', exponent @ ..] | [b'e' | b'E', exponent @ ..] = rest {
+        rest = after_digits(exponent)?;
+    }
+    rest.is_empty().then_some(Kind::Float)
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn what_mutated_text_reads_as_is_stable_when_written_again() {
+        let sample: Vec<char> =
+            r#"{"a": [1, -2.5e3, true, null], 'é\n\ud83d\ude00': {"c": "x\"y"}, /* z */ k: []}"#.chars().collect();
+        let mut tape = Tape::new(Syntax { comments: true, bare_keys: true, any_escape: true, ..Syntax::FOR_PATHS });
+        let mut rewrite = |text: &str| tape.read(text).ok().flatten().map(|node| node.compact());
+        let (mut random, mut accepted) = (StdRng::seed_from_u64(3), 0);
+        for _ in 0..5000 {
+            let mut text = sample.clone();
+            text[random.random_range(0..sample.len())] = *sample.choose(&mut random).unwrap();
+            if let Some(written) = rewrite(&String::from_iter(text)) {
+                assert_eq!(rewrite(&written), Some(written));
+                accepted += 1;
+            }
+        }
+        assert!(accepted > 500);
+    }
+}

@@ -1,0 +1,198 @@
+//! Single values to and from text, as CSV and JSON both spell them.
+
+use arrow::array::{ArrayRef, AsArray};
+use favilla_common::errors::unsupported;
+use favilla_common::settings::{TIME_ZONE, TIMESTAMP_TYPE, TimestampType};
+use favilla_common::{Config, DataType, Options, Result, Value};
+use favilla_functions::datetime::{self, MICROS_PER_DAY, Zone};
+use favilla_functions::pattern::Pattern;
+use favilla_functions::{arrays, cast_array, decimal, semantics, text};
+use favilla_plan::{EvalMode, Semantics};
+
+use crate::builder::Builder;
+
+const DATE_OPTION: &str = "dateFormat";
+const TIMESTAMP_OPTION: &str = "timestampFormat";
+const LOCAL_OPTION: &str = "timestampNTZFormat";
+
+fn zone(options: &Options, config: &Config) -> Result<Zone> {
+    if let Some(locale) =
+        options.get("locale").filter(|locale| !matches!(locale.to_lowercase().as_str(), "en" | "en-us"))
+    {
+        return Err(unsupported(format_args!("the locale {locale}")));
+    }
+    if options.get("timeFormat").is_some() {
+        return Err(unsupported("the option timeFormat"));
+    }
+    Zone::parse(&options.get("timeZone").map_or_else(|| config.get(TIME_ZONE), String::from))
+}
+
+#[derive(Clone)]
+pub struct ScalarReader {
+    zone: Zone,
+    pub date: Option<Pattern>,
+    pub timestamp: Option<Pattern>,
+    local: Option<Pattern>,
+    /// Whether text that a given pattern rejects may still be read as `CAST` would.
+    fallback: bool,
+    infers_local: bool,
+    semantics: Semantics,
+}
+
+impl ScalarReader {
+    pub fn new(options: &Options, config: &Config) -> Result<Self> {
+        let pattern = |key| options.get(key).map(Pattern::for_parsing).transpose();
+        Ok(Self {
+            zone: zone(options, config)?,
+            date: pattern(DATE_OPTION)?,
+            timestamp: pattern(TIMESTAMP_OPTION)?,
+            local: pattern(LOCAL_OPTION)?,
+            fallback: options.flag("enableDateTimeParsingFallback")?.unwrap_or(false),
+            infers_local: config.get(TIMESTAMP_TYPE) == TimestampType::WithoutZone,
+            semantics: Semantics { mode: EvalMode::Try, ..semantics(config) },
+        })
+    }
+
+    /// Appends the value that `text` spells, or nothing if it spells none of the column's type.
+    pub fn push(&self, text: &str, column: &mut Builder) -> Option<()> {
+        let value = match column.data_type {
+            DataType::String | DataType::Binary => {
+                column.push_bytes(text.as_bytes());
+                return Some(());
+            }
+            DataType::Float => {
+                return text::parse_f32(text)
+                    .filter(|_| is_java_float(text))
+                    .map(|value| column.push_float(value.into()));
+            }
+            DataType::Double => return parse_double(text).map(|value| column.push_float(value)),
+            DataType::Decimal(precision, scale) => {
+                return parse_decimal(text, precision, scale).map(|value| column.push_decimal(value));
+            }
+            DataType::Boolean => parse_boolean(text)?.into(),
+            DataType::Byte => text.parse::<i8>().ok()?.into(),
+            DataType::Short => text.parse::<i16>().ok()?.into(),
+            DataType::Int => text.parse::<i32>().ok()?.into(),
+            DataType::Long => text.parse().ok()?,
+            DataType::Date => {
+                self.or_cast(&self.date, |pattern| pattern.parse_date(text), || datetime::parse_date(text))?.into()
+            }
+            DataType::Timestamp => self.instant(text)?,
+            DataType::TimestampNtz => self.local_time(text)?,
+            DataType::Time(_) | DataType::YearMonthInterval(..) | DataType::DayTimeInterval(..) => {
+                let cast = cast_array(
+                    &Value::from(text).to_array(&DataType::String, 1),
+                    &DataType::String,
+                    &column.data_type,
+                    &self.semantics,
+                );
+                Value::from_array(&cast.ok()?, 0).as_int()?
+            }
+            _ => return None,
+        };
+        column.push_int(value);
+        Some(())
+    }
+
+    /// The kind of timestamp that the text is, if any.
+    pub fn timestamp_type(&self, text: &str) -> Option<DataType> {
+        if self.infers_local && self.local_time(text).is_some() {
+            return Some(DataType::TimestampNtz);
+        }
+        self.instant(text).map(|_| DataType::Timestamp)
+    }
+
+    fn instant(&self, text: &str) -> Option<i64> {
+        self.or_cast(
+            &self.timestamp,
+            |pattern| pattern.parse(text, &self.zone),
+            || datetime::parse_timestamp(text, &self.zone),
+        )
+    }
+
+    fn local_time(&self, text: &str) -> Option<i64> {
+        self.local
+            .as_ref()
+            .map_or_else(|| datetime::parse_timestamp_ntz(text, false), |pattern| pattern.parse_local(text))
+    }
+
+    fn or_cast<T>(
+        &self,
+        pattern: &Option<Pattern>,
+        parse: impl Fn(&Pattern) -> Option<T>,
+        cast: impl Fn() -> Option<T>,
+    ) -> Option<T> {
+        pattern.as_ref().and_then(parse).or_else(|| (pattern.is_none() || self.fallback).then(cast)?)
+    }
+}
+
+pub fn parse_boolean(text: &str) -> Option<bool> {
+    [false, true].into_iter().find(|value| text.eq_ignore_ascii_case(if *value { "true" } else { "false" }))
+}
+
+pub fn parse_double(text: &str) -> Option<f64> {
+    text::parse_f64(text).filter(|value| value.is_finite() || is_java_float(text))
+}
+
+/// `CAST` also takes `inf` and `nan` in any case; Java's own parser does not.
+fn is_java_float(text: &str) -> bool {
+    let word = text.trim().trim_start_matches(['+', '-']);
+    !word.starts_with(char::is_alphabetic) || matches!(word, "NaN" | "Infinity")
+}
+
+/// Commas are dropped, as thousands separators, and spaces are not.
+fn parse_decimal(text: &str, precision: u8, scale: u8) -> Option<i128> {
+    if text::trim(text).len() != text.len() {
+        return None;
+    }
+    decimal::parse(text, precision, scale).or_else(|_| decimal::parse(&text.replace(',', ""), precision, scale)).ok()
+}
+
+/// Appends the text of one row's value, which is not NULL.
+pub type Cells<'a> = Box<dyn Fn(usize, &mut String) -> Result<()> + 'a>;
+
+#[derive(Clone)]
+pub struct ScalarWriter {
+    zone: Zone,
+    date: Pattern,
+    timestamp: Pattern,
+    local: Pattern,
+    semantics: Semantics,
+}
+
+impl ScalarWriter {
+    pub fn new(options: &Options, config: &Config) -> Result<Self> {
+        let pattern = |key, default| Pattern::for_formatting(options.get(key).unwrap_or(default));
+        Ok(Self {
+            zone: zone(options, config)?,
+            date: pattern(DATE_OPTION, "yyyy-MM-dd")?,
+            timestamp: pattern(TIMESTAMP_OPTION, "yyyy-MM-dd'T'HH:mm:ss.SSSXXX")?,
+            local: pattern(LOCAL_OPTION, "yyyy-MM-dd'T'HH:mm:ss.SSS")?,
+            semantics: Semantics { mode: EvalMode::Legacy, ..semantics(config) },
+        })
+    }
+
+    pub fn cells<'a>(&'a self, array: &ArrayRef, data_type: &DataType) -> Result<Cells<'a>> {
+        let by_pattern = |pattern: &'a Pattern, zone: Zone| -> Cells<'a> {
+            let instants = arrays::values::<i64>(array);
+            Box::new(move |row, out| pattern.format(instants[row], &zone, out))
+        };
+        Ok(match data_type {
+            DataType::Timestamp => by_pattern(&self.timestamp, self.zone.clone()),
+            DataType::TimestampNtz => by_pattern(&self.local, Zone::UTC),
+            DataType::Date => {
+                let days = arrays::values::<i32>(array);
+                Box::new(move |row, out| {
+                    self.date.format(i64::from(days[row]).saturating_mul(MICROS_PER_DAY), &Zone::UTC, out)
+                })
+            }
+            _ => {
+                let texts = cast_array(array, data_type, &DataType::String, &self.semantics)?.as_string_view().clone();
+                Box::new(move |row, out| {
+                    out.push_str(texts.value(row));
+                    Ok(())
+                })
+            }
+        })
+    }
+}
