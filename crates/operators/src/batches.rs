@@ -1,0 +1,136 @@
+//! Building, merging, trimming and encoding record batches.
+
+use std::sync::Arc;
+
+use arrow::array::{
+    Array, ArrayRef, AsArray, BooleanArray, GenericByteViewArray, RecordBatch, RecordBatchOptions, UInt32Array,
+};
+use arrow::buffer::BooleanBuffer;
+use arrow::compute::{concat_batches, filter_record_batch, take};
+use arrow::datatypes::{ByteViewType, DataType as Arrow, Schema, SchemaRef};
+use arrow::ipc::reader::StreamReader;
+use arrow::ipc::writer::StreamWriter;
+use favilla_common::{Result, layout};
+use favilla_plan::Column;
+use futures::{StreamExt, TryStreamExt, stream};
+
+use crate::Batches;
+
+/// The usual number of rows in a batch.
+pub const BATCH_ROWS: usize = 8192;
+
+/// Rows are held back for at most this many batches, so that a limit above a rare match ends early.
+const MAX_MERGED_BATCHES: usize = 128;
+
+/// Merging stops at this size, however few the rows.
+const MAX_MERGED_BYTES: usize = 32 << 20;
+
+pub fn schema_of(columns: &[Column]) -> SchemaRef {
+    layout::batch_schema(columns.iter().map(|column| &column.data_type))
+}
+
+/// A batch that keeps its number of rows even without columns.
+pub fn assemble(schema: &SchemaRef, columns: Vec<ArrayRef>, rows: usize) -> Result<RecordBatch> {
+    let options = RecordBatchOptions::new().with_row_count(Some(rows));
+    Ok(RecordBatch::try_new_with_options(schema.clone(), columns, &options)?)
+}
+
+/// The columns at `positions`, as a batch of `schema`.
+pub(crate) fn pick(batch: &RecordBatch, positions: &[usize], schema: &SchemaRef) -> Result<RecordBatch> {
+    assemble(schema, positions.iter().map(|&i| batch.column(i).clone()).collect(), batch.num_rows())
+}
+
+pub(crate) fn take_rows(batch: &RecordBatch, rows: &UInt32Array) -> Result<RecordBatch> {
+    let columns = batch.columns().iter().map(|column| take(column, rows, None)).collect::<Result<_, _>>()?;
+    assemble(batch.schema_ref(), columns, rows.len())
+}
+
+pub(crate) fn keep_rows(batch: &RecordBatch, keep: BooleanBuffer) -> Result<RecordBatch> {
+    Ok(filter_record_batch(batch, &BooleanArray::new(keep, None))?)
+}
+
+/// Joins runs of batches until they have `rows` rows. Larger batches pass untouched, and the order is kept.
+pub(crate) fn merge_small(input: Batches, rows: usize) -> Batches {
+    let step = move |(mut input, held): (stream::Fuse<Batches>, Option<RecordBatch>)| async move {
+        if let Some(large) = held {
+            return Ok(Some((large, (input, None))));
+        }
+        let (mut run, mut run_rows, mut run_bytes, mut seen, mut held) = (Vec::new(), 0, 0, 0, None);
+        while run_rows < rows
+            && run_bytes < MAX_MERGED_BYTES
+            && seen < MAX_MERGED_BATCHES
+            && let Some(batch) = input.try_next().await?
+        {
+            if batch.num_rows() >= rows {
+                held = Some(batch);
+                break;
+            }
+            if batch.num_rows() > 0 {
+                run_rows += batch.num_rows();
+                run_bytes += used_bytes(&batch);
+                run.push(batch);
+            }
+            seen += usize::from(!run.is_empty());
+        }
+        let merged = match run.as_slice() {
+            [] => return Ok(held.map(|large| (large, (input, None)))),
+            [only] => only.clone(),
+            [first, ..] => concat_batches(first.schema_ref(), &run)?,
+        };
+        Ok(Some((merged, (input, held))))
+    };
+    stream::try_unfold((input.fuse(), None), step).boxed()
+}
+
+/// About the bytes that the rows need, which for a slice is less than the buffers that it holds.
+pub(crate) fn used_bytes(batch: &RecordBatch) -> usize {
+    let bytes = |array: &ArrayRef| match array.data_type() {
+        Arrow::Utf8View => 16 * array.len() + array.as_string_view().total_buffer_bytes_used(),
+        Arrow::BinaryView => 16 * array.len() + array.as_binary_view().total_buffer_bytes_used(),
+        other => other.primitive_width().map_or_else(|| array.get_buffer_memory_size(), |width| width * array.len()),
+    };
+    batch.columns().iter().map(bytes).sum()
+}
+
+/// Copies the columns that hold on to buffers much larger than their rows. Call it on batches that are kept.
+pub(crate) fn compact(batch: RecordBatch) -> Result<RecordBatch> {
+    const SLACK_BYTES: usize = 4096;
+    fn compact_views<T: ByteViewType>(views: &GenericByteViewArray<T>) -> ArrayRef {
+        let used = 16 * views.len() + views.total_buffer_bytes_used();
+        Arc::new(if views.get_buffer_memory_size() > 2 * used + SLACK_BYTES { views.gc() } else { views.clone() })
+    }
+    let compact_column = |array: &ArrayRef| -> Result<ArrayRef> {
+        Ok(match array.data_type() {
+            Arrow::Utf8View => compact_views(array.as_string_view()),
+            Arrow::BinaryView => compact_views(array.as_binary_view()),
+            other => match other.primitive_width() {
+                Some(width) if array.get_buffer_memory_size() > 2 * width * array.len() + SLACK_BYTES => {
+                    take(array, &UInt32Array::from_iter_values(0..array.len() as u32), None)?
+                }
+                _ => array.clone(),
+            },
+        })
+    };
+    assemble(batch.schema_ref(), batch.columns().iter().map(compact_column).collect::<Result<_>>()?, batch.num_rows())
+}
+
+/// The batches as an Arrow IPC stream.
+pub fn encode(batches: &[RecordBatch]) -> Result<Vec<u8>> {
+    let schema = batches.first().map_or_else(|| Arc::new(Schema::empty()), RecordBatch::schema);
+    let mut writer = StreamWriter::try_new(Vec::new(), &schema)?;
+    batches.iter().try_for_each(|batch| writer.write(batch))?;
+    Ok(writer.into_inner()?)
+}
+
+pub fn decode(bytes: &[u8]) -> Result<Vec<RecordBatch>> {
+    Ok(StreamReader::try_new(bytes, None)?.collect::<Result<_, _>>()?)
+}
+
+/// `take`, also from an empty array, where every index is NULL.
+pub(crate) fn take_or_null(values: &ArrayRef, indices: &UInt32Array) -> Result<ArrayRef> {
+    Ok(if values.is_empty() {
+        arrow::array::new_null_array(values.data_type(), indices.len())
+    } else {
+        take(values, indices, None)?
+    })
+}

@@ -1,0 +1,107 @@
+//! Keeps batches between stages: in memory while there is room, and then in a file that has no name.
+
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use datafusion_execution::memory_pool::{MemoryConsumer, MemoryLimit, MemoryPool, MemoryReservation};
+use favilla_common::Result;
+use futures::{StreamExt, TryStreamExt, stream};
+use parking_lot::Mutex;
+
+use crate::Batches;
+use crate::batches::{compact, decode, encode, used_bytes};
+use crate::errors::spill_failed;
+use crate::tasks::Query;
+
+/// What a batch costs beyond its values, for each column.
+const COLUMN_OVERHEAD_BYTES: usize = 256;
+
+#[derive(Clone)]
+pub(crate) struct Store(Arc<Inner>);
+
+struct Inner {
+    pool: Arc<dyn MemoryPool>,
+    /// Freed when the last block is.
+    reservation: MemoryReservation,
+    folder: PathBuf,
+    /// The file, once there is one, and its length.
+    file: Mutex<Option<(Arc<File>, u64)>>,
+}
+
+/// One stored batch.
+#[derive(Clone)]
+pub(crate) struct Block {
+    pub rows: usize,
+    place: Place,
+    _store: Store,
+}
+
+#[derive(Clone)]
+enum Place {
+    Memory(RecordBatch),
+    Disk { file: Arc<File>, offset: u64, length: usize },
+}
+
+impl Store {
+    pub fn new(query: &Query) -> Self {
+        let pool = query.task_context.memory_pool().clone();
+        let reservation = MemoryConsumer::new("an exchange").register(&pool);
+        Self(Arc::new(Inner { pool, reservation, folder: query.spill_folder.clone(), file: Mutex::new(None) }))
+    }
+
+    /// The caller has compacted `batch`, or a batch whose buffers it shares with other stored ones.
+    pub fn write(&self, batch: RecordBatch) -> Result<Block> {
+        let (rows, bytes) = (batch.num_rows(), used_bytes(&batch) + COLUMN_OVERHEAD_BYTES * batch.num_columns());
+        // Stored rows cannot be spilled later, so they leave half of the pool to the operators that will read them.
+        let place = match self.0.pool.memory_limit() {
+            MemoryLimit::Finite(limit) if self.0.pool.reserved() + bytes > limit / 2 => {
+                self.append(&encode(&[compact(batch)?])?).map_err(spill_failed)?
+            }
+            _ => {
+                self.0.reservation.grow(bytes);
+                Place::Memory(batch)
+            }
+        };
+        Ok(Block { rows, place, _store: self.clone() })
+    }
+
+    pub fn write_all(&self, batches: Batches) -> impl Future<Output = Result<Vec<Block>>> + Send + use<> {
+        let store = self.clone();
+        batches.map(move |batch| store.write(compact(batch?)?)).try_collect()
+    }
+
+    pub fn read(blocks: Vec<Block>) -> Batches {
+        stream::iter(blocks).map(|block| block.read()).boxed()
+    }
+
+    fn append(&self, bytes: &[u8]) -> std::io::Result<Place> {
+        let mut slot = self.0.file.lock();
+        let (file, offset) = match slot.take() {
+            Some(open) => open,
+            None => {
+                std::fs::create_dir_all(&self.0.folder)?;
+                (Arc::new(tempfile::tempfile_in(&self.0.folder)?), 0)
+            }
+        };
+        *slot = Some((file.clone(), offset + bytes.len() as u64));
+        drop(slot);
+        file.write_all_at(bytes, offset)?;
+        Ok(Place::Disk { file, offset, length: bytes.len() })
+    }
+}
+
+impl Block {
+    pub fn read(&self) -> Result<RecordBatch> {
+        match &self.place {
+            Place::Memory(batch) => Ok(batch.clone()),
+            Place::Disk { file, offset, length } => {
+                let mut bytes = vec![0; *length];
+                file.read_exact_at(&mut bytes, *offset).map_err(spill_failed)?;
+                decode(&bytes)?.pop().ok_or_else(|| spill_failed("a block is empty"))
+            }
+        }
+    }
+}
