@@ -17,6 +17,7 @@ use parquet::file::reader::{ChunkReader, Length};
 use parquet::schema::types::ColumnDescPtr;
 
 use crate::errors::damaged;
+use crate::format::guarded;
 use crate::store::{Entry, InputFile, InputReader};
 
 const MAX_CACHED_BYTES: usize = 256 << 20;
@@ -46,8 +47,7 @@ impl Footer {
         if let Some((footer, _)) = CACHE.lock().footers.get(&*input.entry) {
             return Ok(footer.clone());
         }
-        let parsed = std::panic::catch_unwind(|| Self::parse(input));
-        let footer = Arc::new(parsed.unwrap_or_else(|_| Err(damaged("its footer is malformed")))?);
+        let footer = Arc::new(guarded(|| Self::parse(input))?);
         // The page index may join it later, with a second copy of the rest.
         let bytes = 4 * footer.metadata().memory_size();
         let mut cache = CACHE.lock();

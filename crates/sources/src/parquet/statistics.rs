@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef};
-use favilla_common::{Config, DataType, Field, Fields, Value};
+use favilla_common::{Config, DataType, Error, Field, Fields, Value};
 use favilla_functions::compare::compare_values;
 use favilla_plan::{ColumnStatistics, DataFile, TableStatistics};
 use parquet::arrow::arrow_reader::statistics::StatisticsConverter;
@@ -16,6 +16,7 @@ use parquet::file::serialized_reader::SerializedPageReader;
 use super::calendar::Calendars;
 use super::convert::{Conversion, Matcher};
 use super::footer::Footer;
+use crate::format::guarded;
 use crate::scan::bounds::Bounds;
 use crate::store::InputFile;
 
@@ -136,10 +137,8 @@ pub fn estimate(files: &[DataFile], schema: &Fields, config: &Config) -> TableSt
     let sampled_bytes: u64 = sample.iter().map(|(_, input)| input.entry.bytes).sum();
     let bytes: u64 = files.iter().map(|file| file.bytes).sum();
     let rows = (sampled_rows * bytes as f64 / sampled_bytes.max(1) as f64).round().max(0.0);
-    let estimate = |field| {
-        let column = std::panic::AssertUnwindSafe(|| estimate_column(&sample, field, rows, config));
-        std::panic::catch_unwind(column).unwrap_or_default()
-    };
+    let estimate =
+        |field| guarded::<_, Error>(|| Ok(estimate_column(&sample, field, rows, config))).unwrap_or_default();
     TableStatistics { rows, columns: schema.iter().map(estimate).collect() }
 }
 

@@ -16,6 +16,7 @@ use tempfile::NamedTempFile;
 use super::convert::Conversion;
 use super::flat::FlatReader;
 use super::footer::Footer;
+use crate::format::guarded;
 use crate::store::InputFile;
 
 const ROWS: usize = 3000;
@@ -78,7 +79,6 @@ fn sample(content: &[u8], random: &mut StdRng) -> Result<Vec<(ArrayRef, UInt32Ar
         let picks: Vec<u32> = (0..(end - start) as u32).filter(|_| random.random_bool(share)).collect();
         if !picks.is_empty() {
             let values = reader.read(start..end, Some(picks.as_slice()).filter(|_| share < 1.0))?.to_array()?;
-            values.to_data().validate_full().unwrap();
             results.push((values, picks.iter().map(|pick| pick + start as u32).collect()));
         }
         start = end;
@@ -108,7 +108,10 @@ fn damaged_pages_give_errors_or_valid_arrays() {
             let position = random.random_range(0..content.len() - footer_bytes);
             content[position] = random.random();
         }
-        errors += usize::from(sample(&content, random).is_err());
+        match guarded(|| sample(&content, random)) {
+            Ok(results) => results.iter().for_each(|(values, _)| values.to_data().validate_full().unwrap()),
+            Err(_) => errors += 1,
+        }
     }
     assert!(errors > 10);
 }

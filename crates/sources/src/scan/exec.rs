@@ -1,7 +1,6 @@
 //! Runs a scan as a DataFusion operator. Each partition reads its splits in order, on the thread that polls it.
 
 use std::fmt;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -164,9 +163,7 @@ impl Task {
             if scan.context.cancellation.is_cancelled() {
                 return Err(cancelled());
             }
-            // The decoders that we build on may panic on a damaged file.
-            let step = catch_unwind(AssertUnwindSafe(|| self.read(split)));
-            match step.unwrap_or_else(|_| Err(errors::damaged("its content is malformed").into())) {
+            match format::guarded(|| self.read(split)) {
                 Ok(Some(batch)) if batch.num_rows() == 0 => {}
                 Ok(Some(batch)) if batch.num_rows() < SMALL_BATCH_ROWS && scan.spec.limit.is_none() => {
                     self.small.push_batch(batch)?;
