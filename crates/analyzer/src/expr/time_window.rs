@@ -1,0 +1,152 @@
+//! `window(time, duration, slide, start)`, which gives each row the spans of time that it falls in.
+
+use favilla_common::errors::limit_exceeded;
+use favilla_common::settings::TIME_ZONE;
+use favilla_common::{DataType, Result, Value};
+use favilla_functions::datetime::MICROS_PER_DAY;
+use favilla_functions::errors::{unexpected_type, value_out_of_range, wrong_argument_count};
+use favilla_functions::{Accepts, coercion};
+use favilla_plan::unresolved::FunctionCall;
+use favilla_plan::{Column, Comparison, EvalMode, Expr};
+use itertools::Itertools;
+
+use super::fields::field_of;
+use super::{Bound, ClauseKind, constant, long, nullable};
+use crate::analyzer::Analyzer;
+use crate::errors;
+use crate::scope::Attribute;
+use crate::select::TimeWindow;
+
+/// Marks the column, as `window_time` requires.
+const MARK: &str = r#"{"spark.timeWindow":true}"#;
+const MAX_OVERLAP: i64 = 100_000;
+
+impl Analyzer<'_> {
+    pub(super) fn time_window(&mut self, call: &FunctionCall) -> Result<Bound> {
+        let args = self.exprs(&call.args)?;
+        let label = format!("window({})", args.iter().map(|arg| &arg.label).join(", "));
+        let (time, spans) = match args.split_first() {
+            Some((time, spans)) if (1..=3).contains(&spans.len()) => (time, spans),
+            _ => return Err(wrong_argument_count("window", "[2, 3, 4]", args.len())),
+        };
+        if !matches!(self.clause().kind, ClauseKind::Select | ClauseKind::GroupBy) && self.clause().groups.is_none() {
+            return Err(errors::unsupported_for_operator(self.clause().kind.operator(), label));
+        }
+        let spans: Vec<_> = spans.iter().map(|span| self.micros(span)).try_collect()?;
+        let (duration, slide, start) = (spans[0], *spans.get(1).unwrap_or(&spans[0]), *spans.get(2).unwrap_or(&0));
+        if let Some((name, value)) =
+            [("window_duration", duration), ("slide_duration", slide)].iter().find(|span| span.1 <= 0)
+        {
+            return Err(value_out_of_range(label, format_args!("`{name}`"), format_args!("(0, {}]", i64::MAX), value));
+        } else if slide > duration {
+            return Err(errors::parameter_constraint(
+                label,
+                "`slide_duration`",
+                slide,
+                "<=",
+                "`window_duration`",
+                duration,
+            ));
+        } else if start.unsigned_abs() >= slide.unsigned_abs() {
+            return Err(errors::parameter_constraint(
+                label,
+                "`abs(start_time)`",
+                start,
+                "<",
+                "`slide_duration`",
+                slide,
+            ));
+        }
+        let time = match time.metadata.as_deref() {
+            Some(MARK) => self.last_instant(time)?,
+            _ => {
+                let data_type = coercion::implicit_type(time.expr.data_type(), &[Accepts::AnyTimestamp], self.config);
+                let wrong = || unexpected_type(&label, "first", "\"TIMESTAMP\"", &time.label, time.expr.data_type());
+                self.cast(time.expr.clone(), &data_type.ok_or_else(wrong)?)?
+            }
+        };
+        let window = self.windows_of(self.clause().deferred.inline(&time), duration, slide, start)?;
+        let known = self.clause_mut().deferred.time_window.get_or_insert_with(|| window.clone());
+        match known.candidates == window.candidates {
+            true => Ok((&Attribute::new(known.column.clone(), Some(MARK.into()))).into()),
+            false => Err(errors::several_time_windows()),
+        }
+    }
+
+    fn windows_of(&self, time: Expr, duration: i64, slide: i64, start: i64) -> Result<TimeWindow> {
+        let overlap = (duration - 1) / slide + 1;
+        if overlap > MAX_OVERLAP {
+            return Err(limit_exceeded("number of time windows that overlap", MAX_OVERLAP));
+        }
+        let micros = self.to_micros(time.clone())?;
+        let into_slide = self.call("pmod", [self.call("-", [micros.clone(), long(start)])?, long(slide)])?;
+        let latest = self.call("-", [micros, into_slide])?;
+        let edge = |name: &str, offset: i64| -> Result<Bound> {
+            let instant = self.at_micros(self.call("+", [latest.clone(), long(offset)])?, time.data_type())?;
+            Ok(Bound { name: Some(name.into()), ..Bound::new(nullable(instant), "") })
+        };
+        let window = |back: i64| {
+            Ok(self.structure(vec![edge("start", -back * slide)?, edge("end", duration - back * slide)?]).expr)
+        };
+        let windows = (0..overlap).map(window).collect::<Result<Vec<_>>>()?;
+        let (sliding, data_type) = (overlap > 1, windows[0].data_type().clone());
+        let column = Column::new("window", data_type.clone(), sliding);
+        let candidates = if sliding { self.call("array", windows)? } else { windows[0].clone() };
+        let end = self.fields(Bound::new(Expr::column(&column), ""), &["end".into()])?.expr;
+        Ok(TimeWindow { column, candidates, sliding, condition: Expr::compare(Comparison::Lt, time, end) })
+    }
+
+    pub(super) fn window_time(&mut self, call: &FunctionCall) -> Result<Bound> {
+        match &self.exprs(&call.args)?[..] {
+            [window] if window.metadata.as_deref() == Some(MARK) => {
+                Ok(Bound::new(self.last_instant(window)?, format!("window_time({})", window.label)))
+            }
+            [other] => Err(errors::not_a_time_window(&other.label)),
+            args => Err(wrong_argument_count("window_time", 1, args.len())),
+        }
+    }
+
+    fn last_instant(&self, window: &Bound) -> Result<Expr> {
+        match window.expr.data_type() {
+            DataType::Struct(fields) if fields.len() == 2 => {
+                let end = self.to_micros(field_of(window, fields, 1).expr)?;
+                self.at_micros(self.call("-", [end, long(1)])?, &fields[1].data_type)
+            }
+            _ => Err(errors::not_a_time_window(&window.label)),
+        }
+    }
+
+    fn to_micros(&self, time: Expr) -> Result<Expr> {
+        self.call("unix_micros", [self.cast_in_utc(time, &DataType::Timestamp)?])
+    }
+
+    fn at_micros(&self, micros: Expr, data_type: &DataType) -> Result<Expr> {
+        self.cast_in_utc(self.call("timestamp_micros", [micros])?, data_type)
+    }
+
+    /// Converts between the two kinds of timestamp without moving it.
+    fn cast_in_utc(&self, time: Expr, to: &DataType) -> Result<Expr> {
+        let mut config = self.config.clone();
+        config.set(TIME_ZONE.key(), "UTC")?;
+        favilla_functions::cast(time, to, EvalMode::Ansi, &config)
+    }
+
+    fn micros(&self, span: &Bound) -> Result<i64> {
+        let parsed = match span.expr.data_type() {
+            DataType::String => {
+                favilla_functions::cast(span.expr.clone(), &DataType::CalendarInterval, EvalMode::Legacy, self.config)?
+            }
+            DataType::Int | DataType::Long => span.expr.clone(),
+            _ => return Err(errors::time_window_span()),
+        };
+        match constant(&parsed)?.ok_or_else(errors::time_window_span)? {
+            Value::Int(micros) => Some(micros),
+            Value::Interval { months: 0, days, micros } => {
+                i64::from(days).checked_mul(MICROS_PER_DAY).and_then(|d| d.checked_add(micros))
+            }
+            Value::Interval { .. } => return Err(errors::time_window_in_months(&span.label)),
+            _ => None,
+        }
+        .ok_or_else(|| errors::cannot_parse_interval(&span.label))
+    }
+}
