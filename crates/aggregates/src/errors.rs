@@ -1,0 +1,28 @@
+//! The conditions that aggregates raise.
+
+favilla_common::conditions! {
+    count_without_arguments(functionName: Id, expectedNum: Text, actualNum: Text, legacyNum: Text,
+        legacyConfKey: Quoted, legacyConfValue: Quoted) = Analysis, "WRONG_NUM_ARGS.WITH_SUGGESTION", "42605",
+        "{functionName} needs an argument. Write count(*), or set {legacyConfKey} to {legacyConfValue}.";
+
+    unsupported_input(sqlExpr: Quoted, functionName: Id, dataType: Text)
+        = Analysis, "DATATYPE_MISMATCH.UNSUPPORTED_INPUT_TYPE", "42K09",
+        "In {sqlExpr}, {functionName} cannot take a value that holds {dataType}.";
+
+    flag_not_boolean(funcName: Text) = Analysis, "_LEGACY_ERROR_TEMP_1210", "",
+        "The second argument of {funcName} must be true or false.";
+
+    failed_call(funcName: Id) = Analysis, "FAILED_FUNCTION_CALL", "38000",
+        "The arguments of {funcName} are not valid.";
+
+    within_group_missing(funcName: Id) = Analysis, "INVALID_WITHIN_GROUP_EXPRESSION.WITHIN_GROUP_MISSING", "42K0K",
+        "{funcName} needs WITHIN GROUP (ORDER BY ...).";
+
+    wrong_key_count(funcName: Id, expectedNum: Text, actualNum: Text)
+        = Analysis, "INVALID_WITHIN_GROUP_EXPRESSION.WRONG_NUM_ORDERINGS", "42K0K",
+        "This call of {funcName} takes {expectedNum} keys in WITHIN GROUP, not {actualNum}.";
+
+    negative_frequency(frequencyExpression: Quoted, negativeValue: Text)
+        = IllegalArgument, "NEGATIVE_VALUES_IN_FREQUENCY_EXPRESSION", "22003",
+        "A frequency cannot be negative, but {frequencyExpression} is {negativeValue}.";
+}

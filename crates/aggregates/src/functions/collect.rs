@@ -1,0 +1,136 @@
+//! Aggregates that gather their input into an array or a string.
+
+use arrow::array::{BinaryViewBuilder, UInt32Array};
+use arrow::buffer::OffsetBuffer;
+use arrow::compute::{SortColumn, SortOptions, lexsort_to_indices};
+use favilla_common::errors::limit_exceeded;
+use favilla_functions::prelude::*;
+use favilla_functions::{arrays, compare};
+
+use super::ignoring_nulls;
+use crate::accumulator::numbers::Number;
+use crate::accumulator::{Accumulator, Collector, Keep, Lists};
+use crate::errors;
+use crate::registry::{Aggregate, aggregate};
+
+/// Of a string in bytes, or of all arrays of a column.
+const MAX_LENGTH: usize = i32::MAX as usize;
+
+/// Returns an array of the values, in the order in which they arrive. NULLs are left out unless `RESPECT NULLS` is given.
+///
+/// ```sql
+/// SELECT collect_list(x) FROM VALUES (7), (NULL), (7) t(x); -- [7, 7]
+/// ```
+#[resolver("collect_list", "array_agg", aggregate, label = "collect_list")]
+fn collect_list(call: &mut Invocation) -> Result<Expr> {
+    call.arity(1..=1)?;
+    Ok(array_of_values(call, "collect_list"))
+}
+
+/// Returns an array of the distinct values, in no set order. NULLs are left out unless `RESPECT NULLS` is given.
+///
+/// ```sql
+/// SELECT collect_set(x) FROM VALUES (7), (NULL), (7) t(x); -- [7]
+/// ```
+#[resolver("collect_set", aggregate)]
+fn collect_set(call: &mut Invocation) -> Result<Expr> {
+    call.arity(1..=1)?;
+    if call.data_type(0).contains(&|data_type| matches!(data_type, DataType::Map(_))) {
+        return Err(errors::unsupported_input(call.sql(), call.name, r#""MAP" or "COLLATED STRING""#));
+    }
+    Ok(array_of_values(call, "collect_set"))
+}
+
+fn array_of_values(call: &Invocation, name: &str) -> Expr {
+    ignoring_nulls(call.build_aggregate(name, DataType::array(call.data_type(0), false), false), true)
+}
+
+aggregate!("collect_list" => |aggregate| Ok(listing(aggregate, Keep::All)));
+aggregate!("collect_set" => |aggregate| Ok(listing(aggregate, Keep::Distinct)));
+
+fn listing(aggregate: &Aggregate, keep: Keep) -> Box<dyn Accumulator> {
+    let required = aggregate.call.ignore_nulls.then_some(0);
+    Collector::boxed(aggregate, keep, required, |_, lists| arrays::list(lists.offsets, lists.columns[0].clone(), None))
+}
+
+/// Joins strings or binaries, with an optional delimiter, in the order of `WITHIN GROUP`. NULLs are left out.
+///
+/// ```sql
+/// SELECT listagg(x, '-') WITHIN GROUP (ORDER BY x) FROM VALUES ('b'), (NULL), ('a') t(x); -- a-b
+/// ```
+#[resolver("listagg", "string_agg", aggregate)]
+fn listagg(call: &mut Invocation) -> Result<Expr> {
+    call.arity(1..=2)?;
+    call.default(1, Value::Null, DataType::Null);
+    let choices = [Accepts::Type(DataType::String), Accepts::Type(DataType::Binary)];
+    let data_type = call.expect(0, &choices)?;
+    if call.data_type(1) != DataType::Null && call.expect(1, &choices)? != data_type {
+        return Err(call.different_types(&[data_type, call.data_type(1)]));
+    }
+    call.constant(1, "delimiter")?;
+    Ok(call.build_aggregate("listagg", data_type, true))
+}
+
+aggregate!("listagg", constants = 1 => |aggregate| Ok(Collector::boxed(aggregate, Keep::All, Some(0), join)));
+
+fn join(aggregate: &Aggregate, lists: Lists) -> Result<ArrayRef> {
+    let delimiter = &aggregate.constants[0];
+    let delimiter = delimiter.as_str().map(str::as_bytes).or(delimiter.as_bytes()).unwrap_or_default();
+    let values = in_order(aggregate, &lists)?;
+    let text = values.as_string_view_opt().map(|text| text.clone().to_binary_view());
+    let parts = text.as_ref().unwrap_or_else(|| values.as_binary_view());
+    let (mut results, mut joined) = (BinaryViewBuilder::with_capacity(lists.len()), Vec::new());
+    for rows in lists.ranges() {
+        joined.clear();
+        for row in rows.clone() {
+            joined.extend_from_slice(if row == rows.start { &[] } else { delimiter });
+            joined.extend_from_slice(parts.value(row));
+            if joined.len() > MAX_LENGTH {
+                return Err(limit_exceeded("length of a joined string", format_args!("{MAX_LENGTH} bytes")));
+            }
+        }
+        results.append_option((!rows.is_empty()).then_some(&joined));
+    }
+    Ok(if text.is_some() { Arc::new(results.finish().to_string_view()?) } else { Arc::new(results.finish()) })
+}
+
+/// The first input, with the rows of each group stably sorted by the `WITHIN GROUP` keys.
+fn in_order(aggregate: &Aggregate, lists: &Lists) -> Result<ArrayRef> {
+    if aggregate.call.orders.is_empty() {
+        return Ok(lists.columns[0].clone());
+    }
+    let ascending = |numbers: UInt32Array| SortColumn { values: Arc::new(numbers), options: None };
+    let mut keys = vec![ascending(lists.owners().into_iter().map(|group| group as u32).collect())];
+    for (key, order) in lists.columns[1..].iter().zip(&aggregate.call.orders) {
+        if !key.data_type().is_null() {
+            let options = Some(SortOptions::new(order.descending, order.nulls_first));
+            keys.push(SortColumn { values: compare::normalize(key)?, options });
+        }
+    }
+    keys.push(ascending((0..lists.columns[0].len() as u32).collect()));
+    arrays::take(&lists.columns[0], &lexsort_to_indices(&keys, None)?)
+}
+
+/// Takes a position, a value and a constant length. Returns an array of that length with each value at its position.
+#[resolver("pivot_first", aggregate, internal)]
+fn pivot_first(call: &mut Invocation) -> Result<Expr> {
+    call.arity(3..=3)?;
+    call.coerce(0, &DataType::Int)?;
+    call.constant(2, "length")?;
+    Ok(call.build_aggregate("pivot_first", DataType::array(call.data_type(1), true), false))
+}
+
+aggregate!("pivot_first", constants = 1 => |aggregate| Ok(Collector::boxed(aggregate, Keep::All, Some(0), scatter)));
+
+fn scatter(aggregate: &Aggregate, lists: Lists) -> Result<ArrayRef> {
+    let length = aggregate.constants[0].as_int().unwrap_or_default() as usize;
+    let cells = length.checked_mul(lists.len()).filter(|cells| *cells <= MAX_LENGTH);
+    let mut sources = vec![None; cells.ok_or_else(|| limit_exceeded("number of cells in a pivot's task", MAX_LENGTH))?];
+    for ((group, position), row) in lists.owners().into_iter().zip(&i64::read(&lists.columns[0])).zip(0..) {
+        if let Some(source) = sources[group * length..][..length].get_mut(*position as usize) {
+            *source = Some(row);
+        }
+    }
+    let values = arrays::take(&lists.columns[1], &UInt32Array::from(sources))?;
+    arrays::list(OffsetBuffer::from_repeated_length(length, lists.len()), values, None)
+}

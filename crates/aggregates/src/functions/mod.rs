@@ -1,0 +1,38 @@
+//! The aggregate functions, by family.
+
+mod bits;
+mod choice;
+mod collect;
+mod count;
+mod hyperloglog;
+mod percentile;
+mod quantiles;
+mod statistics;
+mod sum;
+
+use favilla_functions::errors::{unexpected_null, value_out_of_range};
+use favilla_functions::prelude::*;
+use favilla_functions::text::sql_literal;
+use favilla_plan::{AggregateCall, Kind};
+
+/// The aggregate, skipping NULLs or not unless the query says otherwise.
+fn ignoring_nulls(expr: Expr, ignore_nulls: bool) -> Expr {
+    let Kind::Aggregate(call) = expr.kind() else { return expr };
+    expr.rebuilt(Kind::Aggregate(AggregateCall { ignore_nulls, ..call.clone() }), expr.args().to_vec())
+}
+
+/// The value of an argument that must be a constant integer from 1 to `most`. Errors show it as a `shown`.
+pub fn positive_constant(
+    call: &mut Invocation,
+    position: usize,
+    parameter: &str,
+    most: i64,
+    shown: &DataType,
+) -> Result<i64> {
+    let value = call.constant(position, parameter)?;
+    let number = value.as_int().ok_or_else(|| unexpected_null(call.sql(), parameter))?;
+    if (1..=most).contains(&number) {
+        return Ok(number);
+    }
+    Err(value_out_of_range(call.sql(), parameter, format_args!("(0, {most}]"), sql_literal(&value, shown)))
+}

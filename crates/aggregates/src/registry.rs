@@ -1,0 +1,101 @@
+//! Finds the implementation of a resolved aggregate or window function.
+
+use arrow::array::ArrayRef;
+use favilla_common::errors::internal;
+use favilla_common::{DataType, Result, Value};
+use favilla_plan::{AggregateCall, Expr};
+
+use crate::accumulator::{Accumulator, Collector, Keep, Rows};
+use crate::window::WindowArgs;
+
+pub struct AggregateEntry {
+    pub names: &'static [&'static str],
+    /// How many of the last arguments are literals that configure the function.
+    pub constants: usize,
+    pub create: fn(&Aggregate) -> Result<Box<dyn Accumulator>>,
+}
+
+pub type WindowKernel = fn(&WindowArgs) -> Result<ArrayRef>;
+
+pub struct WindowEntry {
+    pub name: &'static str,
+    pub kernel: WindowKernel,
+}
+
+inventory::collect!(AggregateEntry);
+inventory::collect!(WindowEntry);
+
+/// Names the accumulator of what resolvers build with `build_aggregate`.
+macro_rules! aggregate {
+    ($($name:literal)|+ => $create:expr) => { aggregate!($($name)|+, constants = 0 => $create); };
+    ($($name:literal)|+, constants = $constants:literal => $create:expr) => {
+        inventory::submit!($crate::registry::AggregateEntry { names: &[$($name),+], constants: $constants, create: $create });
+    };
+}
+
+/// Names the kernel of what a resolver builds with `build_window`.
+macro_rules! window_function {
+    ($name:literal => $kernel:expr) => {
+        inventory::submit!($crate::registry::WindowEntry { name: $name, kernel: $kernel });
+    };
+}
+
+pub(crate) use {aggregate, window_function};
+
+pub fn window_kernel(name: &str) -> Result<WindowKernel> {
+    let entry = inventory::iter::<WindowEntry>.into_iter().find(|entry| entry.name == name);
+    entry.map(|entry| entry.kernel).ok_or_else(|| internal(format_args!("No window function is named {name}")))
+}
+
+/// A call of an aggregate, ready to make accumulators.
+#[derive(Clone, Debug)]
+pub struct Aggregate {
+    pub call: AggregateCall,
+    /// What accumulators are fed: the arguments but for the constants, then the `WITHIN GROUP` keys.
+    pub inputs: Vec<Expr>,
+    pub constants: Vec<Value>,
+    pub expr: Expr,
+    create: fn(&Aggregate) -> Result<Box<dyn Accumulator>>,
+}
+
+impl Aggregate {
+    pub fn new(expr: &Expr) -> Result<Self> {
+        let parts = expr.aggregate_parts().ok_or_else(|| internal("An expression is not an aggregate"))?;
+        let name = &*parts.call.name;
+        let entry = inventory::iter::<AggregateEntry>.into_iter().find(|entry| entry.names.contains(&name));
+        let entry = entry.ok_or_else(|| internal(format_args!("No aggregate is named {name}")))?;
+        let (args, constants) = parts.args.split_at(parts.args.len() - entry.constants);
+        let constants = constants.iter().map(|constant| constant.as_literal().cloned()).collect::<Option<_>>();
+        Ok(Self {
+            call: parts.call.clone(),
+            inputs: [args, parts.order_keys].concat(),
+            constants: constants.ok_or_else(|| internal(format_args!("A parameter of {name} is not a literal")))?,
+            expr: expr.clone(),
+            create: entry.create,
+        })
+    }
+
+    pub fn name(&self) -> &str {
+        &self.call.name
+    }
+
+    pub fn input_type(&self) -> &DataType {
+        self.inputs[0].data_type()
+    }
+
+    pub fn result_type(&self) -> &DataType {
+        self.expr.data_type()
+    }
+
+    pub fn accumulator(&self) -> Result<Box<dyn Accumulator>> {
+        if !self.call.distinct {
+            return (self.create)(self);
+        }
+        Ok(Collector::boxed(self, Keep::Distinct, None, |aggregate, lists| {
+            let mut accumulator = (aggregate.create)(aggregate)?;
+            let groups = lists.owners();
+            accumulator.update(&lists.columns, &Rows::grouped(&groups, lists.len()))?;
+            accumulator.finish(datafusion_expr::EmitTo::All)
+        }))
+    }
+}
