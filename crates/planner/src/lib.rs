@@ -1,1 +1,15 @@
-//! The physical plan, its planner and local execution.
+//! Turns an optimized plan into a physical one, and runs that in this process.
+//!
+//! [`plan`] chooses operators and places exchanges. Its result is plain data, so any part of it can be sent to another
+//! process, which builds the running operators from it. [`LocalBackend`] does that here.
+
+mod backend;
+mod explain;
+mod lowering;
+mod physical;
+mod planning;
+pub mod settings;
+
+pub use backend::{LocalBackend, Progress, QueryControl};
+pub use physical::PhysicalPlan;
+pub use planning::{plan, plan_write};

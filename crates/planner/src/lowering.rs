@@ -1,0 +1,205 @@
+//! Builds the running operators for the nodes of a physical plan.
+
+use std::collections::HashMap;
+use std::sync::{Arc, OnceLock};
+
+use arrow::array::ArrayRef;
+use arrow::buffer::BooleanBuffer;
+use favilla_aggregates::aggregate_expr;
+use favilla_common::stack::grow;
+use favilla_common::{Config, DataType, Result, Value};
+use favilla_operators::batches::schema_of;
+use favilla_operators::errors::too_many_subquery_rows;
+use favilla_operators::join::{Join, KeyIndex, KeyRequest};
+use favilla_operators::tasks::Query;
+use favilla_operators::{Pipeline, aggregate, exchange, generate, leaves, narrow, sample, sort};
+use favilla_plan::{Column, ColumnId, Expr, Named, Side, SortKey, WindowCall};
+use favilla_sources::{KeyFilter, RuntimeFilter, ScanContext, ScanSpec, scan_exec};
+use futures::TryStreamExt;
+use itertools::Itertools;
+
+use crate::physical::{Aggregation, Exchange, FilterSource, FilterUse, NodeId, Operator, PhysicalNode, PhysicalPlan};
+
+/// Runs the plan's subqueries, and gives the rows of its root.
+pub(crate) async fn lower(
+    plan: &PhysicalPlan,
+    config: &Config,
+    scans: ScanContext,
+    query: &Arc<Query>,
+) -> Result<Pipeline> {
+    let mut lowering = Lowering {
+        plan,
+        config,
+        scans,
+        query,
+        values: HashMap::new(),
+        reused: HashMap::new(),
+        filters: HashMap::new(),
+    };
+    let waves = plan.subqueries.iter().into_group_map_by(|subquery| subquery.wave);
+    for wave in (0..waves.len()).filter_map(|wave| waves.get(&wave)) {
+        let inputs: Vec<_> = wave.iter().map(|subquery| lowering.node(subquery.root)).try_collect()?;
+        let values = query.run_tasks(inputs.len(), move |i| only_value(inputs[i].clone())).await?;
+        lowering.values.extend(wave.iter().map(|subquery| subquery.column.id).zip(values));
+    }
+    lowering.node(plan.root)
+}
+
+async fn only_value(input: Pipeline) -> Result<Value> {
+    let (mut batches, mut value) = (input.open(0), None);
+    while let Some(batch) = batches.try_next().await? {
+        match batch.num_rows() {
+            0 => {}
+            1 if value.is_none() => value = Some(Value::from_array(batch.column(0), 0)),
+            _ => return Err(too_many_subquery_rows()),
+        }
+    }
+    Ok(value.unwrap_or(Value::Null))
+}
+
+struct Lowering<'a> {
+    plan: &'a PhysicalPlan,
+    config: &'a Config,
+    scans: ScanContext,
+    query: &'a Arc<Query>,
+    /// The values of the subqueries that have run.
+    values: HashMap<ColumnId, Value>,
+    reused: HashMap<NodeId, Pipeline>,
+    filters: HashMap<usize, Arc<OnceLock<Arc<KeyIndex>>>>,
+}
+
+impl Lowering<'_> {
+    fn node(&mut self, id: NodeId) -> Result<Pipeline> {
+        if let Some(reused) = self.reused.get(&id) {
+            return Ok(reused.clone());
+        }
+        let node = &self.plan.nodes[id];
+        let inputs = grow(|| node.inputs.iter().map(|&input| self.node(input)).try_collect())?;
+        let pipeline = if self.values.is_empty() {
+            self.operator(node, &node.operator, inputs)?
+        } else {
+            self.operator(node, &self.with_values(node.operator.clone()), inputs)?
+        };
+        if matches!(node.operator, Operator::Exchange(Exchange::Reused)) {
+            self.reused.insert(id, pipeline.clone());
+        }
+        Ok(pipeline)
+    }
+
+    fn with_values(&self, mut operator: Operator) -> Operator {
+        let mut value = |expr: &Expr| {
+            Some(Expr::literal(self.values.get(&expr.as_column()?.id)?.clone(), expr.data_type().clone()))
+        };
+        operator.expressions_mut().into_iter().for_each(|expr| *expr = expr.replace(&mut value));
+        operator
+    }
+
+    fn operator(&mut self, node: &PhysicalNode, operator: &Operator, mut inputs: Vec<Pipeline>) -> Result<Pipeline> {
+        let (nodes, query, output, partitions) = (&self.plan.nodes, self.query, &node.output, node.partitions);
+        let columns = node.inputs.first().map_or(&[][..], |&input| &nodes[input].output);
+        let mut input = || inputs.remove(0);
+        Ok(match operator {
+            Operator::Scan { spec, runtime_filters } => self.scan(spec, runtime_filters)?,
+            Operator::Local(data) => leaves::local(data.clone(), schema_of(output), partitions),
+            &Operator::Range { start, end, step } => leaves::range(start, end, step, partitions),
+            Operator::Project(exprs) => narrow::project(input(), columns, exprs)?,
+            Operator::Filter(condition) => narrow::filter(input(), columns, condition, output)?,
+            Operator::Aggregate(aggregation) => self.aggregate(input(), aggregation, output)?,
+            Operator::Expand { projections, in_order } => {
+                narrow::expand(input(), columns, projections, output, *in_order)?
+            }
+            Operator::Window { partition_by, order_by, functions } => {
+                self.window(input(), columns, partition_by.clone(), order_by.clone(), functions, output)?
+            }
+            Operator::Generate(generator) => generate::generate(input(), columns, generator)?,
+            Operator::Join { spec, broadcast, runtime_filters } => {
+                let (left, right) = ((input(), columns), (input(), nodes[node.inputs[1]].output.as_slice()));
+                let (probe, build) = if spec.build == Side::Right { (left, right) } else { (right, left) };
+                let request = |FilterSource { id, keys }: &FilterSource| KeyRequest {
+                    keys: keys.clone(),
+                    index: self.filters.remove(id).unwrap_or_default(),
+                };
+                let join = Join::new(spec, probe.1, build.1, output, runtime_filters.iter().map(request).collect())?;
+                if *broadcast {
+                    join.broadcast(probe.0, build.0, query)
+                } else {
+                    join.partitioned(probe.0, build.0, query)
+                }
+            }
+            Operator::Union => narrow::union(inputs, schema_of(output)),
+            Operator::Sort { keys, fetch, stable, .. } => sort::sort(input(), columns, keys, *fetch, *stable, query)?,
+            &Operator::Limit { skip, fetch } => narrow::limit(input(), skip, fetch),
+            &Operator::Sample { lower, upper, with_replacement: true, seed } => {
+                sample::with_replacement(input(), upper - lower, seed)
+            }
+            &Operator::Sample { lower, upper, seed, .. } => sample::without_replacement(input(), lower, upper, seed),
+            Operator::Coalesce => narrow::coalesce(input(), partitions),
+            Operator::Exchange(Exchange::Single) => query.gather(input()),
+            Operator::Exchange(Exchange::Hash { keys, buckets }) => {
+                exchange::by_hash(input(), columns, keys, *buckets, partitions, query)?
+            }
+            Operator::Exchange(Exchange::RoundRobin) => exchange::round_robin(input(), partitions, query),
+            Operator::Exchange(Exchange::Range(keys)) => exchange::by_range(input(), columns, keys, partitions, query)?,
+            Operator::Exchange(Exchange::Reused) => exchange::materialize(input(), query),
+        })
+    }
+
+    fn scan(&mut self, spec: &ScanSpec, filters: &[FilterUse]) -> Result<Pipeline> {
+        let filter = |FilterUse { id, columns }: &FilterUse| {
+            let index = self.filters.entry(*id).or_default().clone();
+            let current = move || Some(Arc::new(BuildKeys(index.get()?.clone())) as Arc<dyn KeyFilter>);
+            RuntimeFilter { columns: columns.iter().map(|column| column.id).collect(), current: Arc::new(current) }
+        };
+        let context = ScanContext { runtime_filters: filters.iter().map(filter).collect(), ..self.scans.clone() };
+        Ok(Pipeline::from_exec(scan_exec(spec, context, self.config)?, schema_of(&spec.output), self.query).rebatched())
+    }
+
+    fn aggregate(&self, input: Pipeline, aggregation: &Aggregation, output: &[Column]) -> Result<Pipeline> {
+        let Aggregation { phase, groups, aggregates, row_columns } = aggregation;
+        let function = |Named { column, expr }: &Named| -> Result<_> {
+            let filter = expr.aggregate_parts().and_then(|parts| parts.filter.cloned());
+            Ok(aggregate::Function { aggregate: aggregate_expr(expr, row_columns, column.to_string())?, filter })
+        };
+        let functions: Vec<_> = aggregates.iter().map(function).try_collect()?;
+        let keys = groups.iter().map(|group| group.expr.clone()).collect_vec();
+        aggregate::aggregate(input, row_columns, *phase, &keys, &functions, schema_of(output), self.query)
+    }
+
+    /// The window operator compares its keys by their bits, so all but plain ones become further columns.
+    fn window(
+        &self,
+        mut input: Pipeline,
+        columns: &[Column],
+        mut partition_by: Vec<Expr>,
+        mut order_by: Vec<SortKey>,
+        functions: &[WindowCall],
+        output: &[Column],
+    ) -> Result<Pipeline> {
+        let (mut all, mut computed) = (columns.to_vec(), Vec::new());
+        for key in partition_by.iter_mut().chain(order_by.iter_mut().map(|key| &mut key.expr)) {
+            if key.as_column().is_none() || key.data_type().contains(&DataType::is_floating) {
+                let column = Column::new("_key", key.data_type().clone(), true);
+                computed.push(std::mem::replace(key, Expr::column(&column)));
+                all.push(column);
+            }
+        }
+        if !computed.is_empty() {
+            input = narrow::append_keys(input, columns, &computed)?;
+        }
+        let windowed = favilla_aggregates::window(input, &all, &partition_by, &order_by, functions, self.query)?;
+        all.extend(functions.iter().map(|call| call.column.clone()));
+        narrow::project(windowed, &all, &output.iter().map(Expr::column).collect_vec())
+    }
+}
+
+struct BuildKeys(Arc<KeyIndex>);
+
+impl KeyFilter for BuildKeys {
+    fn range(&self, key: usize) -> Option<(Value, Value)> {
+        self.0.range(key)
+    }
+
+    fn matches(&self, keys: &[ArrayRef]) -> Result<BooleanBuffer> {
+        self.0.contains(keys, keys.first().map_or(0, |key| key.len()))
+    }
+}

@@ -1,0 +1,206 @@
+//! The physical plan: plain data that says what runs, and where rows change partitions.
+//!
+//! Nodes live in one list and name their inputs by position, so a deep plan needs no deep recursion to be sent or
+//! dropped. An operator finds its columns in its input's `output` by id, and ignores the others.
+
+use std::sync::Arc;
+
+use favilla_common::Result;
+use favilla_common::errors::internal;
+use favilla_operators::aggregate::Phase;
+use favilla_operators::generate::Generator;
+use favilla_operators::join::JoinSpec;
+use favilla_plan::{Column, Expr, LocalData, Named, SortKey, WindowCall};
+use favilla_sources::ScanSpec;
+use serde::{Deserialize, Serialize};
+
+/// The most partitions that one operator may have.
+pub(crate) const MAX_PARTITIONS: usize = 1 << 20;
+
+pub(crate) type NodeId = usize;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PhysicalPlan {
+    pub(crate) nodes: Arc<[PhysicalNode]>,
+    pub(crate) root: NodeId,
+    pub(crate) subqueries: Vec<Subquery>,
+}
+
+/// A query that runs first. Expressions refer to its value as to a column.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Subquery {
+    pub column: Column,
+    /// Has one partition and one column.
+    pub root: NodeId,
+    /// It needs only the values of subqueries in earlier waves.
+    pub wave: usize,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct PhysicalNode {
+    pub operator: Operator,
+    pub inputs: Vec<NodeId>,
+    /// A partial aggregate's states, and those in an exchange above it, follow these and are not listed.
+    pub output: Vec<Column>,
+    pub partitions: usize,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) enum Operator {
+    Scan {
+        spec: Box<ScanSpec>,
+        runtime_filters: Vec<FilterUse>,
+    },
+    Local(#[serde(with = "ipc")] LocalData),
+    Range {
+        start: i64,
+        end: i64,
+        step: i64,
+    },
+    /// One expression for each output column.
+    Project(Vec<Expr>),
+    Filter(Expr),
+    Aggregate(Aggregation),
+    Expand {
+        projections: Vec<Vec<Expr>>,
+        in_order: bool,
+    },
+    Window {
+        partition_by: Vec<Expr>,
+        order_by: Vec<SortKey>,
+        functions: Vec<WindowCall>,
+    },
+    Generate(Generator),
+    /// Its inputs are the left and the right side.
+    Join {
+        spec: JoinSpec,
+        broadcast: bool,
+        runtime_filters: Vec<FilterSource>,
+    },
+    Union,
+    /// Sorts each partition. It is `global` if the partitions themselves are in order.
+    Sort {
+        keys: Vec<SortKey>,
+        global: bool,
+        fetch: Option<usize>,
+        stable: bool,
+    },
+    /// Applies to each partition.
+    Limit {
+        skip: usize,
+        fetch: Option<usize>,
+    },
+    Sample {
+        lower: f64,
+        upper: f64,
+        with_replacement: bool,
+        seed: i64,
+    },
+    Coalesce,
+    Exchange(Exchange),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Aggregation {
+    pub phase: Phase,
+    pub groups: Vec<Named>,
+    pub aggregates: Vec<Named>,
+    /// The columns that the expressions read, which in the final phase are not the input's.
+    pub row_columns: Vec<Column>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) enum Exchange {
+    /// All partitions in order.
+    Single,
+    Hash {
+        keys: Vec<Expr>,
+        buckets: usize,
+    },
+    RoundRobin,
+    Range(Vec<SortKey>),
+    /// Keeps the partitions, for the several nodes that read it.
+    Reused,
+}
+
+/// Some keys of a join, whose values on the build side filter scans on the probe side.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct FilterSource {
+    pub id: usize,
+    pub keys: Vec<usize>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct FilterUse {
+    pub id: usize,
+    /// One for each key of the [`FilterSource`].
+    pub columns: Vec<Column>,
+}
+
+impl PhysicalPlan {
+    pub fn partition_count(&self) -> usize {
+        self.nodes[self.root].partitions
+    }
+
+    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        postcard::to_stdvec(self).map_err(|error| internal(format_args!("A plan could not be written: {error}")))
+    }
+
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        postcard::from_bytes(bytes).map_err(|error| internal(format_args!("A plan could not be read: {error}")))
+    }
+}
+
+impl Operator {
+    /// The expressions that may refer to the values of subqueries.
+    pub fn expressions_mut(&mut self) -> Vec<&mut Expr> {
+        fn of_keys(keys: &mut [SortKey]) -> impl Iterator<Item = &mut Expr> {
+            keys.iter_mut().map(|key| &mut key.expr)
+        }
+        match self {
+            Self::Project(exprs) | Self::Exchange(Exchange::Hash { keys: exprs, .. }) => exprs.iter_mut().collect(),
+            Self::Filter(expr) | Self::Generate(Generator { collection: expr, .. }) => vec![expr],
+            Self::Aggregate(Aggregation { groups, aggregates, .. }) => {
+                groups.iter_mut().chain(aggregates).map(|item| &mut item.expr).collect()
+            }
+            Self::Expand { projections, .. } => projections.iter_mut().flatten().collect(),
+            Self::Window { partition_by, order_by, functions } => {
+                let calls = functions.iter_mut().flat_map(|WindowCall { function, frame, .. }| {
+                    [Some(function), frame.start.offset_mut(), frame.end.offset_mut()].into_iter().flatten()
+                });
+                partition_by.iter_mut().chain(of_keys(order_by)).chain(calls).collect()
+            }
+            Self::Join { spec, .. } => spec
+                .keys
+                .iter_mut()
+                .flat_map(|key| [&mut key.probe, &mut key.build])
+                .chain(&mut spec.residual)
+                .collect(),
+            Self::Sort { keys, .. } | Self::Exchange(Exchange::Range(keys)) => of_keys(keys).collect(),
+            Self::Scan { .. }
+            | Self::Local(_)
+            | Self::Range { .. }
+            | Self::Union
+            | Self::Limit { .. }
+            | Self::Sample { .. }
+            | Self::Coalesce
+            | Self::Exchange(Exchange::Single | Exchange::RoundRobin | Exchange::Reused) => vec![],
+        }
+    }
+}
+
+/// Local data travels as an Arrow IPC stream.
+mod ipc {
+    use favilla_operators::batches;
+    use favilla_plan::LocalData;
+    use serde::{Deserialize, Deserializer, Serializer, de, ser};
+
+    pub fn serialize<S: Serializer>(data: &LocalData, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_bytes(&batches::encode(&data.0).map_err(ser::Error::custom)?)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<LocalData, D::Error> {
+        let batches = batches::decode(<&[u8]>::deserialize(deserializer)?).map_err(de::Error::custom)?;
+        Ok(LocalData(batches.into()))
+    }
+}

@@ -1,0 +1,111 @@
+//! Plans the operators that need each group's rows together: aggregates and windows.
+
+use std::collections::HashSet;
+
+use favilla_common::Result;
+use favilla_operators::aggregate::Phase;
+use favilla_plan::{Aggregate, Expr, Named, Plan, SortKey, SortOrder, Window};
+use itertools::Itertools;
+
+use super::distribution::varies;
+use super::{Demand, Planned, Planner};
+use crate::physical::{Aggregation, Operator};
+
+/// The aggregates whose results cannot show the order of their rows.
+const ORDER_BLIND: [&str; 5] = ["count", "sum", "avg", "min", "max"];
+
+impl Planner<'_> {
+    pub(super) fn aggregate(&mut self, plan: &Plan, aggregate: &Aggregate, demand: &Demand) -> Result<Planned> {
+        let Aggregate { input: source, groups, aggregates } = aggregate;
+        if groups.is_empty() && aggregates.is_empty() {
+            return self.node(&Plan::one_row(), &demand.shuffled());
+        }
+        let mut below =
+            Demand { columns: HashSet::new(), ..demand.shuffled() }.below(source, plan.node().expressions());
+        let is_blind = |item: &Named| item.expr.aggregate_parts().is_some_and(|f| ORDER_BLIND.contains(&&*f.call.name));
+        below.in_order = !aggregates.iter().all(is_blind);
+        let input = self.node(source, &below)?;
+
+        // One projection computes all keys and arguments, so that what they have in common is computed once.
+        let mut groups = groups.clone();
+        let mut arguments = aggregates.iter().map(|item| guarded_arguments(&item.expr)).collect_vec();
+        let exprs = groups.iter_mut().map(|item| &mut item.expr).chain(arguments.iter_mut().flatten()).collect();
+        let input = self.precompute(input, exprs, |expr| !expr.args().is_empty() || varies(expr));
+        let with_arguments =
+            |(item, args): (&Named, _)| Named { column: item.column.clone(), expr: item.expr.with_args(args) };
+        let aggregates = aggregates.iter().zip(arguments).map(with_arguments).collect_vec();
+
+        let keys = groups.iter().map(|item| item.expr.clone()).collect_vec();
+        let key_columns = groups.iter().map(|item| item.column.clone()).collect_vec();
+        let grouped = key_columns.iter().map(Expr::column).collect_vec();
+        let row_columns = self.output(&input).to_vec();
+        let phase = |phase| {
+            let (groups, aggregates, row_columns) = (groups.clone(), aggregates.clone(), row_columns.clone());
+            Operator::Aggregate(Aggregation { phase, groups, aggregates, row_columns })
+        };
+        let width =
+            (!keys.is_empty()).then(|| self.width(plan, input.tiny, demand)).filter(|width| width.partitions > 1);
+        let input =
+            if input.tiny && width.is_none() && !input.is_clustered_by(&keys) { self.single(input) } else { input };
+        // A visible width is kept even for rows that are already together, as in Spark.
+        let must_spread = input.partitions == 1 && input.tiny && width.is_some();
+        if input.is_clustered_by(&keys) && !must_spread {
+            let distribution =
+                input.distribution.restated(|key| Some(grouped[keys.iter().position(|own| own == key)?].clone()));
+            let planned = self.add(phase(Phase::Complete), &[&input], plan.output().to_vec(), input.partitions);
+            return Ok(Planned { distribution, ..planned });
+        }
+        let partial = self.add(phase(Phase::Partial), &[&input], key_columns, input.partitions);
+        let states = match width {
+            Some(width) => self.by_hash(partial, grouped, width),
+            None => self.single(partial),
+        };
+        Ok(Planned { ordering: vec![], ..self.extend(states, phase(Phase::Final), plan.output().to_vec()) })
+    }
+
+    pub(super) fn window(&mut self, window: &Window, demand: &Demand) -> Result<Planned> {
+        let (source, mut window) = (&window.input, window.clone());
+        let mut arguments = window.functions.iter().map(|call| call.function.args().to_vec()).collect_vec();
+        let order_keys = window.order_by.iter_mut().map(|key| &mut key.expr);
+        let exprs =
+            window.partition_by.iter_mut().chain(order_keys).chain(arguments.iter_mut().flatten()).collect_vec();
+        let bounds =
+            window.functions.iter().flat_map(|call| [call.frame.start.offset(), call.frame.end.offset()]).flatten();
+        let below = demand.shuffled().below(source, exprs.iter().map(|expr| &**expr).chain(bounds));
+        let input = self.node(source, &below)?;
+        let input = self.precompute(input, exprs, varies);
+        let Window { mut partition_by, order_by, mut functions, .. } = window;
+        functions.iter_mut().zip(arguments).for_each(|(call, args)| call.function = call.function.with_args(args));
+
+        let input = if partition_by.is_empty() && !order_by.is_empty() {
+            let sorted = self.sorted_globally(input, source, &order_by, &demand.shuffled());
+            self.single(sorted)
+        } else if partition_by.is_empty() {
+            self.single(input)
+        } else if input.is_clustered_by(&partition_by) && (input.partitions > 1 || input.tiny) {
+            input
+        } else {
+            let width = self.width(source, input.tiny, demand);
+            self.by_hash(input, partition_by.clone(), width)
+        };
+        // Any order of the partition keys will do, so the one that the rows already have is best.
+        partition_by.sort_by_key(|key| input.ordering.iter().position(|own| own.expr == *key).unwrap_or(usize::MAX));
+        let ascending = partition_by.iter().map(|expr| SortKey { expr: expr.clone(), order: SortOrder::ASCENDING });
+        let keys = ascending.chain(order_by.iter().cloned()).collect_vec();
+        let input = self.sorted(input, source, &keys, None);
+        let output = self.output(&input).iter().chain(functions.iter().map(|call| &call.column)).cloned().collect();
+        Ok(self.extend(input, Operator::Window { partition_by, order_by, functions }, output))
+    }
+}
+
+/// An aggregate's arguments, made NULL for the rows that its `FILTER` rejects, since computing them there may fail.
+fn guarded_arguments(aggregate: &Expr) -> Vec<Expr> {
+    let filter = aggregate.aggregate_parts().and_then(|parts| parts.filter).filter(|filter| filter.is_deterministic());
+    let guarded = |arg: &Expr| match filter {
+        Some(filter) if arg != filter && !arg.args().is_empty() => {
+            Expr::case([(filter.clone(), arg.clone())], Expr::null(arg.data_type().clone()))
+        }
+        _ => arg.clone(),
+    };
+    aggregate.args().iter().map(guarded).collect()
+}

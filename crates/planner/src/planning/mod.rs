@@ -1,0 +1,278 @@
+//! Chooses the physical operators for a plan.
+//!
+//! A [`Demand`] goes down the plan and says what the operators above need. A [`Planned`] comes back up and says how the
+//! rows are spread and ordered, so that nothing is shuffled or sorted twice. Start reading at [`Planner::node`].
+
+mod distribution;
+mod grouping;
+mod joins;
+mod narrow;
+mod runtime_filters;
+
+use std::collections::{HashMap, HashSet};
+use std::num::NonZeroUsize;
+
+use favilla_common::errors::{internal, limit_exceeded};
+use favilla_common::settings::DEFAULT_PARALLELISM;
+use favilla_common::stack::grow;
+use favilla_common::{Config, DataType, Result};
+use favilla_optimizer::Estimator;
+use favilla_plan::{Column, ColumnId, Expr, Kind, Named, Node, Plan, Shared, SortKey, SubqueryKind, Union};
+
+use self::distribution::Distribution;
+use crate::physical::{Exchange, MAX_PARTITIONS, NodeId, Operator, PhysicalNode, PhysicalPlan, Subquery};
+
+/// Plans a query whose rows go to the client, which sees their order but not their partitions.
+pub fn plan(plan: &Plan, config: &Config) -> Result<PhysicalPlan> {
+    Planner::new(config).finish(plan, Partitions::Free)
+}
+
+/// Plans a query whose rows are written, where the partitions decide the files.
+pub fn plan_write(plan: &Plan, config: &Config) -> Result<PhysicalPlan> {
+    Planner::new(config).finish(plan, Partitions::Visible)
+}
+
+struct Planner<'a> {
+    config: &'a Config,
+    parallelism: usize,
+    estimator: Estimator,
+    nodes: Vec<PhysicalNode>,
+    subqueries: Vec<Subquery>,
+    subquery_columns: HashMap<Plan, Column>,
+    shared: HashMap<Plan, Planned>,
+    runtime_filters: usize,
+    /// What `input_file_name()` reads.
+    file_name: Column,
+}
+
+/// What the operators above a plan need from it.
+#[derive(Clone)]
+struct Demand {
+    /// The columns that are read. Others may be left out.
+    columns: HashSet<ColumnId>,
+    partitions: Partitions,
+    /// No more rows than this are read from any partition.
+    limit: Option<usize>,
+    /// False directly below an operator that cannot tell one order of rows from another.
+    in_order: bool,
+}
+
+/// How much freedom there is to choose the number of partitions.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Partitions {
+    Free,
+    /// Even a few rows cause much work above, so they should stay spread.
+    Parallel,
+    /// The user can observe them, so they must be Spark's.
+    Visible,
+    /// Local rows must stay in one.
+    Driver,
+}
+
+/// A node that has been planned, and what is known about its rows.
+#[derive(Clone)]
+struct Planned {
+    id: NodeId,
+    partitions: usize,
+    distribution: Distribution,
+    /// The order within each partition.
+    ordering: Vec<SortKey>,
+    /// Whether there is so little work below that one task should do all of it.
+    tiny: bool,
+}
+
+impl Demand {
+    fn all(plan: &Plan, partitions: Partitions) -> Self {
+        Self {
+            columns: plan.output().iter().map(|column| column.id).collect(),
+            partitions,
+            limit: None,
+            in_order: true,
+        }
+    }
+
+    /// What `input` must give so that `exprs` can be computed and this demand met.
+    fn below<'e>(&self, input: &Plan, exprs: impl IntoIterator<Item = &'e Expr>) -> Self {
+        let mut columns: HashSet<_> = input.output().iter().filter(|c| self.needs(c)).map(|c| c.id).collect();
+        let mut partitions = self.partitions;
+        for expr in exprs {
+            columns.extend(expr.columns().map(|column| column.id));
+            if !expr.is_deterministic() {
+                partitions = Partitions::Visible;
+            }
+        }
+        Self { columns, partitions, limit: None, in_order: true }
+    }
+
+    /// This demand, beyond an exchange that hides the partitions below it.
+    fn shuffled(&self) -> Self {
+        Self { partitions: Partitions::Free, ..self.clone() }
+    }
+
+    fn needs(&self, column: &Column) -> bool {
+        self.columns.contains(&column.id)
+    }
+
+    fn needed<'c>(&self, columns: impl IntoIterator<Item = &'c Column>) -> Vec<Column> {
+        columns.into_iter().filter(|column| self.needs(column)).cloned().collect()
+    }
+}
+
+impl<'a> Planner<'a> {
+    fn new(config: &'a Config) -> Self {
+        let parallelism = config.get(DEFAULT_PARALLELISM).or_else(|| std::thread::available_parallelism().ok());
+        Self {
+            config,
+            parallelism: parallelism.map_or(1, NonZeroUsize::get),
+            estimator: Estimator::default(),
+            nodes: Vec::new(),
+            subqueries: Vec::new(),
+            subquery_columns: HashMap::new(),
+            shared: HashMap::new(),
+            runtime_filters: 0,
+            file_name: Column::new("input_file_name", DataType::String, false),
+        }
+    }
+
+    fn finish(mut self, plan: &Plan, partitions: Partitions) -> Result<PhysicalPlan> {
+        let root = self.whole(plan, partitions)?.id;
+        if self.nodes.iter().any(|node| node.partitions > MAX_PARTITIONS) {
+            return Err(limit_exceeded("number of partitions", MAX_PARTITIONS));
+        }
+        let mut known = HashMap::new();
+        for id in 0..self.nodes.len() {
+            self.bind_subqueries(id, &mut known)?;
+        }
+        Ok(PhysicalPlan { nodes: self.nodes.into(), root, subqueries: self.subqueries })
+    }
+
+    /// Plans all of a plan's columns, and no others, in its order.
+    fn whole(&mut self, plan: &Plan, partitions: Partitions) -> Result<Planned> {
+        let planned = self.node(plan, &Demand::all(plan, partitions))?;
+        Ok(self.exactly(planned, plan.output()))
+    }
+
+    fn node(&mut self, plan: &Plan, demand: &Demand) -> Result<Planned> {
+        grow(|| {
+            plan.subqueries().try_for_each(|subquery| self.subquery(subquery))?;
+            match plan.node() {
+                Node::Scan(scan) => self.scan(scan, &[], demand),
+                Node::Local(local) => Ok(self.local(local, demand)),
+                Node::Range(range) => Ok(self.range(range, demand)),
+                Node::Shared(shared) => self.shared(shared, demand),
+                Node::Project(project) => self.project(project, demand),
+                Node::Filter(filter) => self.filter(filter, demand),
+                Node::Aggregate(aggregate) => self.aggregate(plan, aggregate, demand),
+                Node::Expand(expand) => self.expand(expand, demand),
+                Node::Window(window) => self.window(window, demand),
+                Node::Generate(generate) => self.generate(generate, demand),
+                Node::Join(join) => self.join(plan, join, demand),
+                Node::Union(union) => self.union(union, demand),
+                Node::Sort(sort) => self.sort(sort, demand),
+                Node::Limit(limit) => self.limit(limit, demand),
+                Node::Sample(sample) => self.sample(sample, demand),
+                Node::Repartition(repartition) => self.repartition(repartition, demand),
+            }
+        })
+    }
+
+    /// Adds a node about whose rows nothing is known.
+    fn add(&mut self, operator: Operator, inputs: &[&Planned], output: Vec<Column>, partitions: usize) -> Planned {
+        let tiny = inputs.iter().all(|input| input.tiny);
+        self.nodes.push(PhysicalNode {
+            operator,
+            inputs: inputs.iter().map(|input| input.id).collect(),
+            output,
+            partitions,
+        });
+        Planned { id: self.nodes.len() - 1, partitions, distribution: Distribution::Unknown, ordering: vec![], tiny }
+    }
+
+    /// Adds a node that leaves rows in their partitions and in their order.
+    fn extend(&mut self, input: Planned, operator: Operator, output: Vec<Column>) -> Planned {
+        Planned { id: self.add(operator, &[&input], output, input.partitions).id, ..input }
+    }
+
+    fn output(&self, planned: &Planned) -> &[Column] {
+        &self.nodes[planned.id].output
+    }
+
+    fn exactly(&mut self, input: Planned, columns: &[Column]) -> Planned {
+        if self.output(&input) == columns {
+            return input;
+        }
+        self.compute(input, columns.iter().map(Named::pass_through).collect())
+    }
+
+    fn union(&mut self, union: &Union, demand: &Demand) -> Result<Planned> {
+        let mut inputs = Vec::new();
+        for input in &union.inputs {
+            let pairs = input.output().iter().zip(&union.columns);
+            let columns: Vec<_> =
+                pairs.filter(|(_, output)| demand.needs(output)).map(|(own, _)| own.clone()).collect();
+            let planned =
+                self.node(input, &Demand { columns: columns.iter().map(|c| c.id).collect(), ..demand.clone() })?;
+            inputs.push(self.exactly(planned, &columns));
+        }
+        let partitions = inputs.iter().map(|input| input.partitions).sum();
+        let mut planned =
+            self.add(Operator::Union, &inputs.iter().collect::<Vec<_>>(), demand.needed(&union.columns), partitions);
+        planned.tiny &= inputs.len() <= 64;
+        Ok(planned)
+    }
+
+    fn shared(&mut self, shared: &Shared, demand: &Demand) -> Result<Planned> {
+        let stored = match self.shared.get(&shared.plan) {
+            Some(stored) => stored.clone(),
+            None => {
+                let input = self.whole(&shared.plan, demand.partitions)?;
+                let stored = self.extend(input, Operator::Exchange(Exchange::Reused), shared.plan.output().to_vec());
+                self.shared.entry(shared.plan.clone()).or_insert(stored).clone()
+            }
+        };
+        let item = |(position, column): &(usize, Column)| Named {
+            column: column.clone(),
+            expr: Expr::column(&shared.plan.output()[*position]),
+        };
+        Ok(self.compute(stored, shared.columns.iter().filter(|(_, column)| demand.needs(column)).map(item).collect()))
+    }
+
+    fn subquery(&mut self, plan: &Plan) -> Result<()> {
+        if self.subquery_columns.contains_key(plan) {
+            return Ok(());
+        }
+        let [value] = plan.output() else { return Err(internal("A subquery is left that is not a scalar one")) };
+        let planned = self.whole(plan, Partitions::Free)?;
+        let root = self.single(planned).id;
+        let column = Column::new("scalar-subquery", value.data_type.clone(), true);
+        self.subquery_columns.insert(plan.clone(), column.clone());
+        self.subqueries.push(Subquery { column, root, wave: 0 });
+        Ok(())
+    }
+
+    /// Replaces the subqueries in one node with their columns, and notes in `waves` how many waves must run before it.
+    ///
+    /// Nodes come after their inputs and after the subqueries that they use.
+    fn bind_subqueries(&mut self, id: NodeId, waves: &mut HashMap<NodeId, usize>) -> Result<()> {
+        if self.subqueries.is_empty() {
+            return Ok(());
+        }
+        let node = &mut self.nodes[id];
+        let mut wave = node.inputs.iter().map(|input| waves[input]).max().unwrap_or(0);
+        for expr in node.operator.expressions_mut().into_iter().filter(|expr| expr.has_subquery()) {
+            *expr = expr.try_transform(&mut |expr| match expr.kind() {
+                Kind::Subquery(SubqueryKind::Scalar, plan) => {
+                    let column = &self.subquery_columns[plan];
+                    let used = self.subqueries.iter().filter(|subquery| subquery.column == *column);
+                    wave = used.map(|subquery| subquery.wave + 1).fold(wave, usize::max);
+                    Ok(Some(Expr::column(column)))
+                }
+                Kind::Subquery(..) => Err(internal("A subquery is left that is not a scalar one")),
+                _ => Ok(None),
+            })?;
+        }
+        waves.insert(id, wave);
+        self.subqueries.iter_mut().filter(|subquery| subquery.root == id).for_each(|subquery| subquery.wave = wave);
+        Ok(())
+    }
+}
