@@ -83,12 +83,22 @@ const BATCHES: &[(&str, &[Step])] = &[
             Step::Expressions,
         ],
     ),
-    ("joins", &[Step::Pass(rule!(joins::reduce_aggregate_input)), Step::Pass(rule!(joins::reorder_joins))]),
+    (
+        "joins",
+        &[
+            Step::Pass(rule!(joins::reduce_aggregate_input)),
+            Step::Pass(rule!(joins::reorder_joins)),
+            PRUNE,
+            TIDY,
+            Step::Pass(rule!(joins::join_to_semi)),
+        ],
+    ),
     (
         "aggregates",
         &[
-            Step::Required(aggregates::remove_distinct),
             Step::Nodes(Order::ChildrenFirst, rules![aggregates::aggregate_before_expand]),
+            Step::Pass(rule!(aggregates::aggregate_before_join)),
+            Step::Required(aggregates::remove_distinct),
         ],
     ),
     (

@@ -6,6 +6,7 @@ use favilla_common::stack::grow;
 use favilla_plan::{Node, Plan, Shared};
 use hashbrown::{HashMap, HashSet};
 
+use crate::Estimator;
 use crate::construct::alias;
 use crate::schedule::Context;
 use crate::traverse::{map_nested, map_nodes, nodes, parts};
@@ -17,9 +18,10 @@ const MAX_COPIED_NODES: usize = 256;
 pub fn inline_shared(plan: &Plan, _: &Context) -> Plan {
     let mut uses = HashMap::<Plan, usize>::new();
     let mut inlined = HashSet::new();
+    let mut estimator = Estimator::default();
     for part in parts(plan) {
         let copies = match uses.get(&part) {
-            Some(&count) if count == 1 || is_cheap(&part, count) => {
+            Some(&count) if count == 1 || is_cheap(&part, count, &mut estimator) => {
                 inlined.insert(part.clone());
                 count
             }
@@ -34,13 +36,19 @@ pub fn inline_shared(plan: &Plan, _: &Context) -> Plan {
     if inlined.is_empty() { plan.clone() } else { Inliner { inlined, done: HashMap::new() }.inline(plan) }
 }
 
-fn is_cheap(plan: &Plan, copies: usize) -> bool {
+/// A join is cheap only if its result is larger than its tables.
+fn is_cheap(plan: &Plan, copies: usize, estimator: &mut Estimator) -> bool {
     let streams = |plan: &Plan| match plan.node() {
         Node::Scan(_) | Node::Local(_) | Node::Range(_) | Node::Shared(_) | Node::Union(_) => true,
-        Node::Project(_) | Node::Filter(_) => plan.subqueries().next().is_none(),
+        Node::Project(_) | Node::Filter(_) | Node::Join(_) => plan.subqueries().next().is_none(),
         _ => false,
     };
-    plan.is_deterministic() && nodes(plan).all(streams) && nodes(plan).count() * copies <= MAX_COPIED_NODES
+    if !(plan.is_deterministic() && nodes(plan).all(streams) && nodes(plan).count() * copies <= MAX_COPIED_NODES) {
+        return false;
+    }
+    let tables = nodes(plan).filter(|plan| plan.node().inputs().is_empty());
+    !nodes(plan).any(|plan| matches!(plan.node(), Node::Join(_)))
+        || estimator.estimate(plan).rows > tables.map(|table| estimator.estimate(table).rows).sum()
 }
 
 struct Inliner {

@@ -1,9 +1,11 @@
 //! Rules that compute an aggregate in two levels.
 
 mod distinct;
+mod eager;
 mod stages;
 
 pub use distinct::remove_distinct;
+pub use eager::aggregate_before_join;
 use favilla_plan::{Aggregate, Column, Expand, Expr, Named, Node, Plan};
 use indexmap::IndexMap;
 use itertools::Itertools;

@@ -69,7 +69,7 @@ impl Stages {
     /// Outside ANSI mode, the widest decimal sum is NULL if it overflows, and the second level would skip that part.
     fn sum_of(&mut self, partial: Expr, semantics: &Semantics) -> Option<Expr> {
         let total = match *partial.data_type() {
-            DataType::Decimal(MAX_DECIMAL_PRECISION, _) => return None,
+            DataType::Decimal(MAX_DECIMAL_PRECISION, _) if semantics.mode != EvalMode::Ansi => return None,
             DataType::Decimal(precision, scale) => DataType::Decimal(MAX_DECIMAL_PRECISION.min(precision + 10), scale),
             ref other => other.clone(),
         };

@@ -52,11 +52,26 @@ impl Subject {
                     Expr::case([(self.exists(plan, None)?, Expr::null(DataType::Boolean))], Expr::boolean(false))
                 }
                 _ if negated => return self.not_in(args, plan, wanted),
-                _ => self.has_match(plan, equalities(&args, plan), wanted)?,
+                _ => {
+                    let once = |value: Expr| {
+                        if value.is_deterministic() { value } else { Expr::column(&self.column_for(value)) }
+                    };
+                    let terms = equalities(&args.into_iter().map(once).collect_vec(), plan);
+                    self.has_match(plan, terms, wanted)?
+                }
             },
             _ => inner.with_args(args),
         };
         Ok(if negated { lowered.negated() } else { lowered })
+    }
+
+    /// Computes a value once for each row, where a join's condition would compute it for each pair.
+    fn column_for(&mut self, value: Expr) -> Column {
+        value.as_column().cloned().unwrap_or_else(|| {
+            let item = Named::new("value", value);
+            self.plan = extend(self.plan.clone(), vec![item.clone()]);
+            item.column
+        })
     }
 
     fn value_of(&mut self, subquery: &Plan) -> Result<Expr> {
@@ -95,14 +110,8 @@ impl Subject {
     ///
     /// Equal rows are found by hashing. Only rows that hold a NULL, on either side, are compared with all others.
     fn not_in(&mut self, values: Vec<Expr>, subquery: &Plan, wanted: Option<bool>) -> Result<Expr> {
-        let items = values.into_iter().map(|value| match value.as_column() {
-            Some(column) => Named::pass_through(column),
-            None => Named::new("value", value),
-        });
-        let items = items.collect_vec();
-        self.plan = extend(self.plan.clone(), items.iter().filter(|item| !item.is_pass_through()).cloned().collect());
-        let values = items.iter().map(|item| Expr::column(&item.column)).collect_vec();
-
+        let columns = values.into_iter().map(|value| self.column_for(value)).collect_vec();
+        let values = columns.iter().map(Expr::column).collect_vec();
         let subquery = reusable(subquery);
         let mut doubts = Vec::new();
         if subquery.output().iter().any(|column| column.nullable) {
@@ -117,7 +126,7 @@ impl Subject {
             let rows = second_use(&subquery)?;
             doubts.push(match values.len() {
                 1 => Expr::and([values[0].clone().is_null(), self.exists(&rows, None)?]),
-                _ => self.null_values_may_equal(&items, rows)?,
+                _ => self.null_values_may_equal(&columns, rows)?,
             });
         }
         doubts.push(self.has_match(&subquery, equalities(&values, &subquery), wanted)?);
@@ -125,8 +134,8 @@ impl Subject {
     }
 
     /// Counting makes the comparison once for each distinct set of values that holds a NULL, not for each row.
-    fn null_values_may_equal(&mut self, values: &[Named], rows: Plan) -> Result<Expr> {
-        let values = values.iter().map(|item| Expr::outer(&item.column)).collect_vec();
+    fn null_values_may_equal(&mut self, values: &[Column], rows: Plan) -> Result<Expr> {
+        let values = values.iter().map(Expr::outer).collect_vec();
         let terms = [any_null(values.iter().cloned())].into_iter().chain(may_equal(&values, &rows));
         let aggregates = vec![Named::new("count", count_rows())];
         let count = self.value_of(&Aggregate { input: filter(rows, terms), groups: vec![], aggregates }.into())?;
