@@ -13,9 +13,6 @@ favilla_common::conditions! {
     invalid_glob(pattern: Str, reason: Text) = IllegalArgument, "FAVILLA_INVALID_PATH", "42K05",
         "{pattern} is not a valid pattern for paths: {reason}.";
 
-    invalid_option(option: Text, value: Str, expected: Text) = IllegalArgument, "FAVILLA_INVALID_OPTION", "22023",
-        "The option {option} takes {expected}, not {value}.";
-
     invalid_time_option(strategy: Text, timeString: Text) = Analysis, "_LEGACY_ERROR_TEMP_1294", "",
         "The option {strategy} takes a time such as 2020-06-01T13:00:00, not {timeString}.";
 
@@ -102,6 +99,10 @@ favilla_common::conditions! {
 
     write_superseded(path: Text) = Spark, "FAVILLA_CONCURRENT_WRITE", "40001",
         "Another writer cancelled this write to {path}. None of its rows were stored.";
+
+    commit_unfinished(path: Text, reason: Text) = Spark, "FAVILLA_COMMIT_UNFINISHED", "58030",
+        "The write to {path} has committed, so do not repeat it. Its files are not all in place, \
+         and the next write there will try to finish that. {reason}";
 
     unreadable_journal(path: Text, reason: Text) = Spark, "FAVILLA_UNREADABLE_JOURNAL", "KD001",
         "The journal entry {path} cannot be used: {reason}.";

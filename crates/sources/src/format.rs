@@ -135,14 +135,3 @@ pub fn lookup(name: Option<&str>, config: &Config) -> Result<&'static dyn Format
 pub(crate) fn guarded<T, E: From<Error>>(decode: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
     catch_unwind(AssertUnwindSafe(decode)).unwrap_or_else(|_| Err(errors::damaged("its content is malformed").into()))
 }
-
-/// A boolean option, spelt `true` or `false` in any case.
-pub fn flag(options: &Options, key: &str) -> Result<Option<bool>> {
-    parsed(options, key, "true or false")
-}
-
-/// An option of any type that parses from lower-case text. `expected` describes it for the error.
-pub fn parsed<T: std::str::FromStr>(options: &Options, key: &str, expected: &str) -> Result<Option<T>> {
-    let parse = |text: &str| text.to_lowercase().parse().map_err(|_| errors::invalid_option(key, text, expected));
-    options.get(key).map(parse).transpose()
-}

@@ -1,9 +1,8 @@
 //! The settings of reading and writing files.
 
 use favilla_common::config::{Bytes, Setting, SettingValue};
+use favilla_common::errors::invalid_option;
 use favilla_common::{Config, Options, Result};
-
-use crate::errors;
 
 favilla_common::setting_choices!(OverwriteMode { Static = "STATIC", Dynamic = "DYNAMIC" });
 favilla_common::setting_choices!(RebaseMode { Corrected = "CORRECTED", Legacy = "LEGACY", Exception = "EXCEPTION" });
@@ -85,7 +84,7 @@ favilla_common::settings! {
 /// The option `key` if it is given, or else the setting that it overrides.
 pub fn option_or<T: SettingValue>(options: &Options, key: &str, config: &Config, setting: Setting<T>) -> Result<T> {
     match options.get(key) {
-        Some(text) => T::parse(text).ok_or_else(|| errors::invalid_option(key, text, format!("a {}", T::TYPE_NAME))),
+        Some(text) => T::parse(text).ok_or_else(|| invalid_option(key, text, format!("a {}", T::TYPE_NAME))),
         None => Ok(config.get(setting)),
     }
 }

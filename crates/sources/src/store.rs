@@ -13,7 +13,6 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use bytes::Bytes;
 use favilla_common::{Result, errors::unsupported};
 use favilla_plan::DataFile;
-use futures::executor::block_on;
 use object_store::local::LocalFileSystem;
 use object_store::{ObjectStore, ObjectStoreExt, PutMode};
 
@@ -194,6 +193,11 @@ impl Location {
             result => self.checked(result).map(Some),
         }
     }
+}
+
+/// Tokio would make a task that has used up its turn yield, which this caller cannot do.
+fn block_on<T>(work: impl Future<Output = T>) -> T {
+    futures::executor::block_on(tokio::task::coop::unconstrained(work))
 }
 
 impl std::fmt::Display for Location {

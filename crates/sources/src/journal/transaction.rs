@@ -54,7 +54,8 @@ impl Transaction {
     pub fn commit(mut self, commit: Commit) -> Result<()> {
         self.decide(&commit)?;
         let _lock = self.lock.take();
-        self.record.steps(Some(&commit))?.iter().try_for_each(Step::run)
+        let carried_out = self.record.steps(Some(&commit)).and_then(|steps| steps.iter().try_for_each(Step::run));
+        carried_out.map_err(|error| errors::commit_unfinished(&self.record.target, &error.message))
     }
 
     /// The commit point: from here on, readers see the write and any writer will finish it.

@@ -5,7 +5,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, NullBufferBuilder, UInt32Array, new_empty_array};
+use arrow::array::{Array, ArrayRef, NullBufferBuilder, UInt32Array};
 use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::compute::concat;
 use arrow::datatypes::DataType as Arrow;
@@ -24,6 +24,9 @@ use crate::errors::damaged;
 use crate::scan::Decoded;
 use crate::store::InputFile;
 
+/// A dictionary of numbers with more values than this is looked up in place, since each is used only once or twice.
+const MAX_DECODED_DICTIONARY: usize = 16_384;
+
 pub struct FlatReader {
     pages: SerializedPageReader<InputFile>,
     optional: bool,
@@ -31,11 +34,17 @@ pub struct FlatReader {
     template: Values,
     stored_type: Arrow,
     conversion: Conversion,
-    /// Already converted.
-    dictionary: Option<ArrayRef>,
+    dictionary: Dictionary,
     page: DataPage,
     /// The rows of `page` that have not been consumed.
     unread: Range<usize>,
+}
+
+enum Dictionary {
+    /// Already converted, so that filters can be applied to it.
+    Decoded(ArrayRef),
+    /// This many values in the plain encoding.
+    Encoded(Bytes, usize),
 }
 
 struct DataPage {
@@ -81,7 +90,7 @@ impl FlatReader {
             template,
             stored_type: stored_type.clone(),
             conversion: conversion.clone(),
-            dictionary: None,
+            dictionary: Dictionary::Encoded(Bytes::new(), 0),
             page: DataPage { presence: None, content: Content::Plain(Bytes::new()) },
             unread: 0..0,
         }))
@@ -94,7 +103,7 @@ impl FlatReader {
         while wanted.taken() > 0 {
             wanted.split_off(wanted.positions().and_then(|mut picks| picks.next()).unwrap_or(0));
             self.seek(rows.start + wanted.first)?;
-            let is_keys = matches!(self.page.content, Content::Keys(_));
+            let is_keys = self.gives_keys();
             let mut piece = pieces.pop_if(|last| last.is_keys == is_keys).unwrap_or_else(|| self.piece(wanted.taken()));
             let part = wanted.split_off(wanted.count.min(self.unread.len()));
             self.consume(part, &mut piece)?;
@@ -108,10 +117,13 @@ impl FlatReader {
         Ok(Decoded::Plain(concat(&arrays.iter().map(AsRef::as_ref).collect::<Vec<_>>())?))
     }
 
+    fn gives_keys(&self) -> bool {
+        matches!((&self.page.content, &self.dictionary), (Content::Keys(_), Dictionary::Decoded(_)))
+    }
+
     fn piece(&self, rows: usize) -> Piece {
-        let is_keys = matches!(self.page.content, Content::Keys(_));
-        let keys = Vec::with_capacity(if is_keys { rows } else { 0 });
-        Piece { keys, values: self.template.clone(), is_keys, nulls: NullBufferBuilder::new(rows) }
+        let keys = Vec::with_capacity(if matches!(self.page.content, Content::Keys(_)) { rows } else { 0 });
+        Piece { keys, values: self.template.clone(), is_keys: self.gives_keys(), nulls: NullBufferBuilder::new(rows) }
     }
 
     fn seek(&mut self, row: usize) -> Result<()> {
@@ -142,13 +154,19 @@ impl FlatReader {
         let truncated = || damaged("a page is cut short");
         let (mut data, count, encoding) = (page.buffer().clone(), page.num_values() as usize, page.encoding());
         let (skipped, presence_bytes) = match page {
+            Page::DictionaryPage { .. } if self.unread.end > 0 => return Err(damaged("a dictionary follows its data")),
+            Page::DictionaryPage { .. } if count > data.len() => return Err(truncated()),
+            Page::DictionaryPage { .. }
+                if count > MAX_DECODED_DICTIONARY && !matches!(self.template, Values::Views(_)) =>
+            {
+                self.dictionary = Dictionary::Encoded(data, count);
+                return Ok(0);
+            }
             Page::DictionaryPage { .. } => {
-                if count > data.len() {
-                    return Err(truncated());
-                }
                 let mut values = self.template.clone();
                 values.read(&mut data, Wanted::all(count))?;
-                self.dictionary = Some(self.conversion.apply(&values.finish(&self.stored_type, count, None)?)?);
+                let values = self.conversion.apply(&values.finish(&self.stored_type, count, None)?)?;
+                self.dictionary = Dictionary::Decoded(values);
                 return Ok(0);
             }
             Page::DataPage { .. } if !self.optional => (0, 0),
@@ -196,30 +214,37 @@ impl FlatReader {
                 Wanted::some(count, &value_picks)
             }
         };
-        match &mut self.page.content {
-            Content::Plain(data) => piece.values.read(data, values),
-            Content::Keys(keys) => keys.read(values, &mut piece.keys),
+        match (&mut self.page.content, &self.dictionary) {
+            (Content::Plain(data), _) => piece.values.read(data, values),
+            (Content::Keys(keys), Dictionary::Decoded(_)) => keys.read(values, &mut piece.keys),
+            (Content::Keys(keys), Dictionary::Encoded(data, length)) => {
+                piece.keys.clear();
+                keys.read(values, &mut piece.keys)?;
+                check_keys(&piece.keys, *length)?;
+                piece.values.read(&mut data.clone(), Wanted::some(*length, &piece.keys))
+            }
         }
     }
 
     fn finish(&self, mut piece: Piece) -> Result<Decoded> {
         let rows = piece.nulls.len();
         let nulls = piece.nulls.finish().filter(|nulls| nulls.null_count() > 0);
-        if !piece.is_keys {
-            return Ok(Decoded::Plain(self.conversion.apply(&piece.values.finish(
-                &self.stored_type,
-                rows,
-                nulls,
-            )?)?));
+        match &self.dictionary {
+            Dictionary::Decoded(values) if piece.is_keys => {
+                check_keys(&piece.keys, values.len())?;
+                let keys = UInt32Array::new(spread(piece.keys, nulls.as_ref(), values.len() as u32).into(), nulls);
+                Ok(Decoded::Dictionary { values: values.clone(), keys })
+            }
+            _ => Ok(Decoded::Plain(self.conversion.apply(&piece.values.finish(&self.stored_type, rows, nulls)?)?)),
         }
-        let no_values = || self.conversion.apply(&new_empty_array(&self.stored_type));
-        let values = self.dictionary.clone().map_or_else(no_values, Ok)?;
-        let length = values.len() as u32;
-        if piece.keys.iter().fold(false, |found, &key| found | (key >= length)) {
-            return Err(damaged("a key lies outside its dictionary"));
-        }
-        let keys = UInt32Array::new(spread(piece.keys, nulls.as_ref(), length).into(), nulls);
-        Ok(Decoded::Dictionary { values, keys })
+    }
+}
+
+fn check_keys(keys: &[u32], dictionary_length: usize) -> Result<()> {
+    let length = dictionary_length as u32;
+    match keys.iter().fold(false, |found, &key| found | (key >= length)) {
+        true => Err(damaged("a key lies outside its dictionary")),
+        false => Ok(()),
     }
 }
 

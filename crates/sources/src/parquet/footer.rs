@@ -21,6 +21,8 @@ use crate::format::guarded;
 use crate::store::{Entry, InputFile, InputReader};
 
 const MAX_CACHED_BYTES: usize = 256 << 20;
+/// File times are coarse, so a file as young as this could change again and keep its time.
+const CLOCK_TICK_MICROS: u64 = 20_000;
 /// Enough for most page headers.
 const HEADER_BYTES: usize = 256;
 
@@ -48,6 +50,9 @@ impl Footer {
             return Ok(footer.clone());
         }
         let footer = Arc::new(guarded(|| Self::parse(input))?);
+        if favilla_functions::datetime::now().abs_diff(input.entry.modified_micros) < CLOCK_TICK_MICROS {
+            return Ok(footer);
+        }
         // The page index may join it later, with a second copy of the rest.
         let bytes = 4 * footer.metadata().memory_size();
         let mut cache = CACHE.lock();

@@ -56,7 +56,7 @@ impl Values {
         })
     }
 
-    /// Consumes values from the front of `data`.
+    /// Consumes values from the front of `data`. Picks of numbers may come in any order.
     pub fn read(&mut self, data: &mut Bytes, wanted: Wanted) -> Result<()> {
         let consumed = match self {
             Self::Bits32(out) => fixed(data, wanted, out, i32::from_le_bytes),

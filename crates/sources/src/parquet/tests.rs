@@ -19,10 +19,9 @@ use super::footer::Footer;
 use crate::format::guarded;
 use crate::store::InputFile;
 
-const ROWS: usize = 3000;
-
 fn random_column(random: &mut StdRng) -> ArrayRef {
-    let distinct = 1i64 << random.random_range(0..13);
+    let rows = if random.random_bool(0.1) { 40_000 } else { 2000 };
+    let distinct = 1i64 << if rows > 2000 { 20 } else { random.random_range(0..13) };
     let null_share = [0.0, 0.03, 0.5, 1.0][random.random_range(0..4)];
     let repeat_share = [0.0, 0.95][random.random_range(0..2)];
     let mut last = None;
@@ -32,7 +31,7 @@ fn random_column(random: &mut StdRng) -> ArrayRef {
         }
         last
     };
-    let numbers: Vec<_> = (0..ROWS).map(&mut next).collect();
+    let numbers: Vec<_> = (0..rows).map(&mut next).collect();
     let each = || numbers.iter().copied();
     let decimal = |precision| {
         let values = Decimal128Array::from_iter(each().map(|n| n.map(i128::from)));
@@ -73,8 +72,9 @@ fn sample(content: &[u8], random: &mut StdRng) -> Result<Vec<(ArrayRef, UInt32Ar
     let (chunk, stored) = (footer.metadata().row_group(0).column(0), footer.fields()[0].data_type());
     let mut reader = FlatReader::new(&input, chunk, stored, &Conversion::Leaf(vec![]))?.unwrap();
     let (mut results, mut start) = (Vec::new(), 0);
-    while start < ROWS {
-        let end = ROWS.min(start + random.random_range(1..700));
+    let rows = chunk.num_values() as usize;
+    while start < rows {
+        let end = rows.min(start + random.random_range(1..700));
         let share = [0.0, 0.01, 0.6, 1.0][random.random_range(0..4)];
         let picks: Vec<u32> = (0..(end - start) as u32).filter(|_| random.random_bool(share)).collect();
         if !picks.is_empty() {

@@ -19,7 +19,7 @@ use super::calendar::{Ancient, SPARK_VERSION_KEY};
 use super::convert::{Conversion, Encoding};
 use super::schema::SPARK_SCHEMA_KEY;
 use crate::errors::{self, write_failed};
-use crate::format::{FileWriter, WriterFactory, flag, parsed};
+use crate::format::{FileWriter, WriterFactory};
 use crate::settings::*;
 
 /// Tells Spark which calendar the file uses.
@@ -49,14 +49,14 @@ impl Writers {
 
         let codec_name = options.get("compression").or(options.get("parquet.compression")).map(String::from);
         let (compression, codec_extension) = codec(&codec_name.unwrap_or_else(|| config.get(PARQUET_CODEC)))?;
-        let size = |key| parsed(options, key, "a positive number").map(|size| size.map(NonZeroUsize::get));
+        let size = |key| options.parsed(key, "a positive number").map(|size| size.map(NonZeroUsize::get));
         let metadata = [
             (SPARK_VERSION_KEY, SPARK_VERSION.into()),
             (SPARK_SCHEMA_KEY, type_json::to_json(&DataType::Struct(schema.clone()))),
         ];
         let mut properties = WriterProperties::builder()
             .set_compression(compression)
-            .set_dictionary_enabled(flag(options, "parquet.enable.dictionary")?.unwrap_or(true))
+            .set_dictionary_enabled(options.flag("parquet.enable.dictionary")?.unwrap_or(true))
             .set_max_row_group_bytes(Some(size("parquet.block.size")?.unwrap_or(ROW_GROUP_BYTES)))
             .set_key_value_metadata(Some(metadata.map(|(key, value)| KeyValue::new(key.into(), value)).into()));
         if let Some(bytes) = size("parquet.page.size")? {

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 
+use favilla_common::errors::invalid_option;
 use favilla_common::settings::CASE_SENSITIVE;
 use favilla_common::{Config, DataType, Field, Fields, Options, Result, Value, names};
 use favilla_plan::DataFile;
@@ -12,7 +13,7 @@ use super::{NULL_NAME, infer, unescape};
 use crate::listing::{Found, Listing, zoned};
 use crate::settings::INFER_PARTITION_TYPES;
 use crate::store::{Entry, Location};
-use crate::{errors, evaluate, format};
+use crate::{errors, evaluate};
 
 /// The names and the still escaped values that a folder's path spells, outermost first.
 type Spelling = Vec<(String, String)>;
@@ -24,7 +25,7 @@ pub fn discover(
     options: &Options,
     config: &Config,
 ) -> Result<(Fields, Vec<DataFile>)> {
-    let recursive = format::flag(options, "recursiveFileLookup")?.unwrap_or(false);
+    let recursive = options.flag("recursiveFileLookup")?.unwrap_or(false);
     let folders = if recursive { IndexMap::new() } else { partition_folders(listing, options, config)? };
     let Some(first) = folders.values().next() else {
         // Without partitions, Spark reads only the files that lie directly in a root.
@@ -83,7 +84,7 @@ fn partition_folders(listing: &Listing, options: &Options, config: &Config) -> R
             folders.insert(folder, spelling);
         }
     }
-    if roots.len() > 1 && format::flag(options, "ignoreInvalidPartitionPaths")? != Some(true) {
+    if roots.len() > 1 && options.flag("ignoreInvalidPartitionPaths")? != Some(true) {
         return Err(errors::conflicting_folders(roots.iter().map(|root| format!("\n\t{root}")).join("")));
     }
 
@@ -108,7 +109,7 @@ fn base_folders(listing: &Listing, options: &Options) -> Result<HashSet<Location
     let base = Location::parse(text)?;
     let holds_roots = listing.roots.iter().all(|root| root.location.relative_to(&base).is_some());
     if !holds_roots || !base.entry()?.is_some_and(|entry| entry.is_folder) {
-        return Err(errors::invalid_option("basePath", text, "a folder that holds all the paths to read"));
+        return Err(invalid_option("basePath", text, "a folder that holds all the paths to read"));
     }
     Ok([base].into())
 }

@@ -68,7 +68,8 @@ impl RunningScan {
         let read = SplitRead {
             input: input.clone(),
             start: split.start,
-            end: split.end,
+            // The file may have been rewritten since it was listed.
+            end: if split.end == split.file.bytes { split.end.max(input.entry.bytes) } else { split.end },
             schema: self.spec.data_schema.clone(),
             columns: selector.wanted().to_vec(),
             options: self.spec.options.clone(),
