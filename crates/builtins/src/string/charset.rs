@@ -1,0 +1,165 @@
+//! Between strings and bytes in a character set.
+
+use favilla_functions::prelude::*;
+use itertools::Itertools;
+
+use super::errors;
+
+favilla_common::settings! {
+    /// Whether `encode` and `decode` replace what a character set cannot represent, instead of failing.
+    _REPLACE_MALFORMED: bool = "false", key = "spark.sql.legacy.codingErrorAction", DefaultOnly;
+
+    /// Whether `encode` and `decode` take every character set of the JVM.
+    _JAVA_CHARSETS: bool = "false", key = "spark.sql.legacy.javaCharsets", DefaultOnly;
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Charset {
+    Latin1,
+    Ascii,
+    /// Written big-endian after a byte order mark, and read as its mark says.
+    Utf16,
+    Utf16Big,
+    Utf16Little,
+    Utf32,
+    Utf8,
+}
+
+const CHARSETS: [(&str, Charset); 7] = [
+    ("iso-8859-1", Charset::Latin1),
+    ("us-ascii", Charset::Ascii),
+    ("utf-16", Charset::Utf16),
+    ("utf-16be", Charset::Utf16Big),
+    ("utf-16le", Charset::Utf16Little),
+    ("utf-32", Charset::Utf32),
+    ("utf-8", Charset::Utf8),
+];
+
+/// A character set, with its name as the user wrote it.
+fn find(name: &str, function: &str) -> Result<(Charset, String)> {
+    let found = CHARSETS.iter().find(|(known, _)| name.eq_ignore_ascii_case(known));
+    let known = || CHARSETS.iter().map(|(known, _)| known).join(", ");
+    Ok((found.ok_or_else(|| errors::unknown_charset("charset", function, known(), name))?.1, name.into()))
+}
+
+/// Returns the bytes of a string in US-ASCII, ISO-8859-1, UTF-8, UTF-16BE, UTF-16LE, UTF-16 or UTF-32.
+///
+/// ```sql
+/// SELECT hex(encode('é', 'iso-8859-1')); -- E9
+/// ```
+#[function("encode(str string, charset string) -> binary", nullable = always)]
+fn encode(text: &str, #[prepare(find, "encode")] named: &(Charset, String), out: &mut Vec<u8>) -> Result<()> {
+    match named.0 {
+        Charset::Utf8 => out.extend_from_slice(text.as_bytes()),
+        Charset::Ascii if text.is_ascii() => out.extend_from_slice(text.as_bytes()),
+        Charset::Latin1 if text.chars().all(|c| c <= '\u{ff}') => out.extend(text.chars().map(|c| c as u8)),
+        Charset::Ascii | Charset::Latin1 => return Err(errors::malformed_coding("encode", &named.1)),
+        Charset::Utf16 if text.is_empty() => {}
+        Charset::Utf16 => out.extend([0xFEFF].into_iter().chain(text.encode_utf16()).flat_map(u16::to_be_bytes)),
+        Charset::Utf16Big => out.extend(text.encode_utf16().flat_map(u16::to_be_bytes)),
+        Charset::Utf16Little => out.extend(text.encode_utf16().flat_map(u16::to_le_bytes)),
+        Charset::Utf32 => out.extend(text.chars().flat_map(|c| u32::from(c).to_be_bytes())),
+    }
+    Ok(())
+}
+
+/// With two arguments, reads bytes in one of the character sets of `encode`. With more, compares the first to each
+/// `search` in pairs of `search, result` and returns that result, or else a last default. NULL equals NULL here.
+///
+/// ```sql
+/// SELECT decode(X'E9', 'iso-8859-1'), decode(2, 1, 'oak', 2, 'ash', 'other'); -- é, ash
+/// ```
+#[resolver("decode")]
+fn decode(call: &mut Invocation) -> Result<Expr> {
+    match call.args.len() {
+        0 | 1 => Err(call.wrong_arity(2)),
+        2 => call.overloads("decode"),
+        _ => {
+            let mut branches = Vec::new();
+            for pair in call.exprs()[1..].chunks(2) {
+                match pair {
+                    [search, result] => {
+                        branches.extend([call.rewrite("<=>", [call.expr(0), search.clone()])?, result.clone()])
+                    }
+                    default => branches.extend_from_slice(default),
+                }
+            }
+            if branches.len() % 2 == 0 {
+                branches.push(Expr::null(DataType::String));
+            }
+            call.rewrite("when", branches)
+        }
+    }
+}
+
+#[function("decode(binary, string) -> string", nullable = always)]
+fn decode_bytes(bytes: &[u8], #[prepare(find, "decode")] named: &(Charset, String), out: &mut String) -> Result<()> {
+    let decoded = match (named.0, bytes) {
+        (Charset::Ascii, _) if !bytes.is_ascii() => None,
+        (Charset::Ascii | Charset::Utf8, _) => str::from_utf8(bytes).ok().map(|text| out.push_str(text)),
+        (Charset::Latin1, _) => push_all(bytes.iter().map(|byte| Some(char::from(*byte))), out),
+        (Charset::Utf16, [0xFF, 0xFE, rest @ ..]) | (Charset::Utf16Little, rest) => {
+            utf16(rest, u16::from_le_bytes, out)
+        }
+        (Charset::Utf16, [0xFE, 0xFF, rest @ ..] | rest) | (Charset::Utf16Big, rest) => {
+            utf16(rest, u16::from_be_bytes, out)
+        }
+        (Charset::Utf32, [0xFF, 0xFE, 0, 0, rest @ ..]) => utf32(rest, u32::from_le_bytes, out),
+        (Charset::Utf32, [0, 0, 0xFE, 0xFF, rest @ ..] | rest) => utf32(rest, u32::from_be_bytes, out),
+    };
+    decoded.ok_or_else(|| errors::malformed_coding("decode", &named.1))
+}
+
+fn push_all(mut characters: impl Iterator<Item = Option<char>>, out: &mut String) -> Option<()> {
+    characters.try_for_each(|c| c.map(|c| out.push(c)))
+}
+
+fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16, out: &mut String) -> Option<()> {
+    let (units, []) = bytes.as_chunks() else { return None };
+    push_all(char::decode_utf16(units.iter().copied().map(unit)).map(|c| c.ok()), out)
+}
+
+fn utf32(bytes: &[u8], unit: fn([u8; 4]) -> u32, out: &mut String) -> Option<()> {
+    let (units, []) = bytes.as_chunks() else { return None };
+    push_all(units.iter().copied().map(unit).map(char::from_u32), out)
+}
+
+/// Strings here are always valid, so these functions look through a cast at the bytes that it was given.
+fn bytes_before_cast(call: &mut Invocation) -> Result<()> {
+    let expr = call.expr(0);
+    match (expr.kind(), expr.args()) {
+        (favilla_plan::Kind::Cast(_), [bytes]) if *bytes.data_type() == DataType::Binary => {
+            call.args[0].expr = bytes.clone()
+        }
+        _ if *expr.data_type() == DataType::Binary => {}
+        _ => call.coerce(0, &DataType::String)?,
+    }
+    Ok(())
+}
+
+/// Checks bytes for UTF-8. For invalid ones, `is_valid_utf8` gives false, `make_valid_utf8` puts in U+FFFD,
+/// `validate_utf8` fails and `try_validate_utf8` gives NULL.
+///
+/// ```sql
+/// SELECT is_valid_utf8(X'80'), try_validate_utf8(X'41'); -- false, A
+/// ```
+#[resolver("is_valid_utf8", "make_valid_utf8", "validate_utf8", "try_validate_utf8", parameters = "str")]
+fn check_utf8(call: &mut Invocation) -> Result<Expr> {
+    bytes_before_cast(call)?;
+    call.overloads(call.name)
+}
+
+#[function("is_valid_utf8(string) -> boolean", "is_valid_utf8(binary) -> boolean", nullable = always)]
+fn is_valid_utf8(bytes: &[u8]) -> bool {
+    str::from_utf8(bytes).is_ok()
+}
+
+#[function("make_valid_utf8(string) -> string", "make_valid_utf8(binary) -> string", nullable = always)]
+fn make_valid_utf8(bytes: &[u8]) -> std::borrow::Cow<'_, str> {
+    String::from_utf8_lossy(bytes)
+}
+
+#[function("validate_utf8(string) -> string", "validate_utf8(binary) -> string", try_alias = "try_validate_utf8", nullable = always)]
+fn validate_utf8(bytes: &[u8]) -> Result<&str> {
+    str::from_utf8(bytes).map_err(|_| errors::invalid_utf8(bytes.iter().map(|byte| format!("\\x{byte:02X}")).join("")))
+}

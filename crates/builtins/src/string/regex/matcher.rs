@@ -1,0 +1,154 @@
+//! A compiled Java regular expression, which finds matches in the order that Java does.
+
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use favilla_common::Result;
+use favilla_common::errors::{limit_exceeded, unsupported};
+
+use super::syntax::{Ending, Failure, translate};
+use crate::string::errors;
+
+/// How often the search for one match may backtrack, where the pattern needs that.
+const MAX_BACKTRACKS: usize = 100_000_000;
+
+const MAX_COMPILED_BYTES: usize = 100 << 20;
+
+enum Engine {
+    Automaton(regex::Regex),
+    Backtracking(fancy_regex::Regex),
+}
+
+pub struct Matcher {
+    pub source: String,
+    function: &'static str,
+    engine: Engine,
+    /// The engine for text that ends with a line terminator, which `$` treats specially.
+    for_terminated: OnceLock<Result<Engine>>,
+}
+
+/// The span of the whole match and of each group that took part in it.
+pub type Groups = [Option<Range<usize>>];
+
+impl Engine {
+    fn new(source: &str, function: &str, ending: Ending) -> Result<Self> {
+        let invalid = || match function {
+            "split" | "str_to_map" => {
+                errors::illegal_argument(format_args!("'{source}' is not a valid regular expression"))
+            }
+            _ => errors::invalid_regex("regexp", function, source),
+        };
+        let translation = translate(source, ending).map_err(|failure| match failure {
+            Failure::Invalid => invalid(),
+            Failure::Unsupported(feature) => unsupported(format_args!("{feature} in regular expressions")),
+        })?;
+        if translation.backtracks {
+            return match fancy_regex::RegexBuilder::new(&translation.pattern).backtrack_limit(MAX_BACKTRACKS).build() {
+                Ok(regex) => Ok(Self::Backtracking(regex)),
+                Err(fancy_regex::Error::ParseError(..)) => Err(invalid()),
+                Err(error) => Err(unsupported(format_args!("the regular expression '{source}' ({error})"))),
+            };
+        }
+        match regex::RegexBuilder::new(&translation.pattern).size_limit(MAX_COMPILED_BYTES).build() {
+            Ok(regex) => Ok(Self::Automaton(regex)),
+            Err(regex::Error::CompiledTooBig(_)) => {
+                Err(limit_exceeded("size of a compiled regular expression", "100 MB"))
+            }
+            Err(_) => Err(invalid()),
+        }
+    }
+}
+
+fn gave_up(_: fancy_regex::Error) -> favilla_common::Error {
+    limit_exceeded("backtracking of a regular expression", format_args!("{MAX_BACKTRACKS} steps, or a million pending"))
+}
+
+impl Matcher {
+    /// `function` is named in errors.
+    pub fn new(source: &str, function: &'static str) -> Result<Self> {
+        let engine = Engine::new(source, function, Ending::Plain)?;
+        Ok(Self { source: source.into(), function, engine, for_terminated: OnceLock::new() })
+    }
+
+    fn engine(&self, text: &str) -> Result<&Engine> {
+        if !text.ends_with(['\n', '\r', '\u{85}', '\u{2028}', '\u{2029}']) {
+            return Ok(&self.engine);
+        }
+        let engine = self.for_terminated.get_or_init(|| Engine::new(&self.source, self.function, Ending::Terminator));
+        engine.as_ref().map_err(Clone::clone)
+    }
+
+    /// The number of groups, without the whole match.
+    pub fn group_count(&self) -> usize {
+        match &self.engine {
+            Engine::Automaton(regex) => regex.captures_len() - 1,
+            Engine::Backtracking(regex) => regex.captures_len() - 1,
+        }
+    }
+
+    pub fn group_named(&self, name: &str) -> Option<usize> {
+        match &self.engine {
+            Engine::Automaton(regex) => regex.capture_names().position(|group| group == Some(name)),
+            Engine::Backtracking(regex) => regex.capture_names().position(|group| group == Some(name)),
+        }
+    }
+
+    pub fn check_group(&self, index: i32) -> Result<usize> {
+        let group = usize::try_from(index).ok().filter(|group| *group <= self.group_count());
+        group.ok_or_else(|| errors::no_such_group("idx", self.function, self.group_count(), index))
+    }
+
+    pub fn is_match(&self, text: &str) -> Result<bool> {
+        match self.engine(text)? {
+            Engine::Automaton(regex) => Ok(regex.is_match(text)),
+            Engine::Backtracking(regex) => regex.is_match(text).map_err(gave_up),
+        }
+    }
+
+    pub fn find(&self, text: &str, from: usize) -> Result<Option<Range<usize>>> {
+        Ok(match self.engine(text)? {
+            Engine::Automaton(regex) => regex.find_at(text, from).map(|found| found.range()),
+            Engine::Backtracking(regex) => regex.find_from_pos(text, from).map_err(gave_up)?.map(|found| found.range()),
+        })
+    }
+
+    /// Gives each match to `visit` until that returns false. Groups are worked out only `with_groups`, which is slower.
+    /// Unlike in Rust, an empty match may follow right after another match.
+    pub fn each(
+        &self,
+        text: &str,
+        with_groups: bool,
+        mut visit: impl FnMut(Range<usize>, &Groups) -> Result<bool>,
+    ) -> Result<()> {
+        let (mut from, mut groups, mut locations) = (0, Vec::new(), None);
+        while from <= text.len() {
+            let found = if with_groups {
+                groups.clear();
+                match self.engine(text)? {
+                    Engine::Automaton(regex) => {
+                        let locations = locations.get_or_insert_with(|| regex.capture_locations());
+                        if regex.captures_read_at(locations, text, from).is_some() {
+                            groups.extend(
+                                (0..locations.len()).map(|group| locations.get(group).map(|(start, end)| start..end)),
+                            );
+                        }
+                    }
+                    Engine::Backtracking(regex) => {
+                        let captures = regex.captures_from_pos(text, from).map_err(gave_up)?;
+                        groups.extend(captures.iter().flat_map(|all| all.iter()).map(|group| Some(group?.range())));
+                    }
+                }
+                groups.first().cloned().flatten()
+            } else {
+                self.find(text, from)?
+            };
+            let Some(found) = found else { break };
+            from = found.end
+                + if found.is_empty() { text[found.end..].chars().next().map_or(1, char::len_utf8) } else { 0 };
+            if !visit(found, &groups)? {
+                break;
+            }
+        }
+        Ok(())
+    }
+}
