@@ -16,7 +16,7 @@ use hashbrown::hash_table::Entry;
 
 use super::numbers::Number;
 use super::pile::Pile;
-use super::{Accumulator, Rows};
+use super::{Accumulator, Frame, Rows};
 use crate::registry::Aggregate;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -50,12 +50,15 @@ impl Lists {
 
 type Finisher = fn(&Aggregate, Lists) -> Result<ArrayRef>;
 
+type Slider = fn(&Aggregate, &[ArrayRef], &Rows, &[Frame]) -> Result<ArrayRef>;
+
 pub struct Collector {
     aggregate: Aggregate,
     keep: Keep,
     /// Rows in which this input is NULL are skipped.
     required: Option<usize>,
     finisher: Finisher,
+    slider: Option<Slider>,
     group_count: usize,
     pile: Pile,
     /// For each row of the pile, its group.
@@ -97,16 +100,28 @@ impl Seen {
 }
 
 impl Collector {
-    pub fn boxed(
-        aggregate: &Aggregate,
-        keep: Keep,
-        required: Option<usize>,
-        finisher: Finisher,
-    ) -> Box<dyn Accumulator> {
+    pub fn boxed(aggregate: &Aggregate, keep: Keep, required: Option<usize>, finisher: Finisher) -> Box<Self> {
         let pile = Pile::new(aggregate.inputs.iter().map(Expr::data_type));
         let (groups, tallies, seen) = Default::default();
         let aggregate = aggregate.clone();
-        Box::new(Self { aggregate, keep, required, finisher, group_count: 0, pile, groups, tallies, seen })
+        Box::new(Self {
+            aggregate,
+            keep,
+            required,
+            finisher,
+            slider: None,
+            group_count: 0,
+            pile,
+            groups,
+            tallies,
+            seen,
+        })
+    }
+
+    /// Gives the aggregate its own way through overlapping window frames.
+    pub fn with_slider(mut self: Box<Self>, slider: Slider) -> Box<Self> {
+        self.slider = Some(slider);
+        self
     }
 
     /// `columns` are the inputs and, if they come from a state, their tallies.
@@ -207,5 +222,10 @@ impl Accumulator for Collector {
         let Seen { table, bytes, ends, .. } = &self.seen;
         let seen = table.allocation_size() + bytes.capacity() + ends.capacity() * size_of::<usize>();
         self.pile.size() + self.groups.capacity() * size_of::<u32>() + self.tallies.capacity() * size_of::<i64>() + seen
+    }
+
+    fn slide(&self, inputs: &[ArrayRef], rows: &Rows, frames: &[Frame]) -> Option<Result<ArrayRef>> {
+        let overlap = frames.windows(2).any(|pair| pair[1].start < pair[0].end);
+        self.slider.filter(|_| overlap).map(|slider| slider(&self.aggregate, inputs, rows, frames))
     }
 }

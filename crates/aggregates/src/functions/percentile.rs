@@ -1,15 +1,20 @@
 //! Exact percentiles.
 
+use std::cmp::Ordering;
+
 use arrow::buffer::{NullBuffer, OffsetBuffer};
 use favilla_functions::arrays;
 use favilla_functions::errors::{arithmetic_overflow, unexpected_null, value_out_of_range};
 use favilla_functions::prelude::*;
 use favilla_functions::text::sql_literal;
 
-use crate::accumulator::numbers::Number;
-use crate::accumulator::{Collector, Keep, Lists};
+use crate::accumulator::numbers::{Number, collect};
+use crate::accumulator::{Collector, Frame, Keep, Lists, Rows};
 use crate::errors;
 use crate::registry::{Aggregate, aggregate};
+
+/// Up to this many fractions, a selection for each is cheaper than a sort.
+const MAX_SELECTIONS: usize = 4;
 
 /// Returns the value below which the given fraction of the values lies, interpolating between neighbours.
 /// An array of fractions gives an array. A third argument says how many times each row counts.
@@ -126,62 +131,117 @@ impl Fractions {
         }
         let mut percentiles = percentiles.into_iter();
         let results = filled.iter().map(|filled| if *filled { percentiles.next() } else { None });
-        Ok(crate::accumulator::numbers::collect(results, &self.result_type))
+        Ok(collect(results, &self.result_type))
     }
 }
 
 aggregate!("percentile" | "percentile_disc", constants = 2 => |aggregate| {
-    Ok(Collector::boxed(aggregate, Keep::All, Some(0), percentiles))
+    Ok(Collector::boxed(aggregate, Keep::All, Some(0), percentiles).with_slider(sliding_percentiles))
 });
 
+/// Gathers the percentiles of one group or frame after another.
+struct Answers {
+    fractions: Fractions,
+    discrete: bool,
+    percentiles: Vec<f64>,
+    filled: Vec<bool>,
+}
+
+impl Answers {
+    fn new(aggregate: &Aggregate) -> Self {
+        let discrete = aggregate.name() == "percentile_disc";
+        Self { fractions: Fractions::of(aggregate), discrete, percentiles: vec![], filled: vec![] }
+    }
+
+    fn push(&mut self, count: i64, mut value_at: impl FnMut(i64) -> f64) {
+        self.filled.push(count > 0);
+        let fractions = self.fractions.values.iter().filter(|_| count > 0);
+        self.percentiles.extend(fractions.map(|fraction| locate(*fraction, count, self.discrete, &mut value_at)));
+    }
+
+    fn finish(self) -> Result<ArrayRef> {
+        self.fractions.column(self.percentiles, &self.filled)
+    }
+}
+
+fn order(aggregate: &Aggregate) -> impl Fn(&f64, &f64) -> Ordering + Copy + use<> {
+    let descending = aggregate.constants[1] == Value::Boolean(true);
+    move |a, b| if descending { b.order(*a) } else { a.order(*b) }
+}
+
+/// How many times each row counts. The total fits in an `i64`.
+fn weights(aggregate: &Aggregate, inputs: &[ArrayRef], rows: &Rows) -> Result<Vec<i64>> {
+    let (mut weights, frequencies) = (vec![0; inputs[0].len()], inputs.get(1).map(i64::read));
+    rows.without_nulls(inputs).for_each(|row, _| weights[row] = frequencies.as_ref().map_or(1, |all| all[row]));
+    if let Some(negative) = weights.iter().find(|weight| **weight < 0) {
+        let label = Typed::unlabelled(aggregate.inputs[1].clone()).label;
+        return Err(errors::negative_frequency(label, format_args!("{negative}L")));
+    }
+    let total = weights.iter().try_fold(0_i64, |total, weight| total.checked_add(*weight));
+    total.map(|_| weights).ok_or_else(|| arithmetic_overflow("overflow", None))
+}
+
 fn percentiles(aggregate: &Aggregate, lists: Lists) -> Result<ArrayRef> {
-    let (fractions, values) = (Fractions::of(aggregate), f64::read(&lists.columns[0]));
-    let (descending, discrete) = (aggregate.constants[1] == Value::Boolean(true), aggregate.name() != "percentile");
-    let order = |a: &f64, b: &f64| if descending { b.order(*a) } else { a.order(*b) };
-    let (mut results, mut filled) = (Vec::new(), Vec::new());
-    let mut answer = |count: i64, value_at: &mut dyn FnMut(i64) -> f64| {
-        filled.push(count > 0);
-        if count > 0 {
-            results.extend(fractions.values.iter().map(|fraction| locate(*fraction, count, discrete, value_at)));
-        }
-    };
-    let Some(frequencies) = lists.columns.get(1) else {
-        let mut values = values.to_vec();
-        // A selection for each of a few fractions is cheaper than a sort.
-        let sort = fractions.values.len() > 4;
+    let (mut answers, order) = (Answers::new(aggregate), order(aggregate));
+    let mut values = f64::read(&lists.columns[0]).to_vec();
+    if lists.columns.len() == 1 && answers.fractions.values.len() <= MAX_SELECTIONS {
         for rows in lists.ranges() {
             let group = &mut values[rows];
-            if sort {
-                group.sort_unstable_by(order);
-            }
-            answer(group.len() as i64, &mut |rank| match sort {
-                true => group[rank as usize],
-                false => *group.select_nth_unstable_by(rank as usize, order).1,
-            });
+            answers.push(group.len() as i64, |rank| *group.select_nth_unstable_by(rank as usize, order).1);
         }
-        return fractions.column(results, &filled);
-    };
-    let (counts, mut group) = (i64::read(frequencies), Vec::new());
+        return answers.finish();
+    }
+    let (weights, mut group) = (weights(aggregate, &lists.columns, &Rows::single(values.len()))?, Vec::new());
     for rows in lists.ranges() {
         group.clear();
-        group.extend(rows.filter(|row| frequencies.is_valid(*row)).map(|row| (values[row], counts[row])));
+        group.extend(rows.map(|row| (values[row], weights[row])));
         group.sort_unstable_by(|a, b| order(&a.0, &b.0));
-        let mut total = 0_i64;
-        for (_, count) in &mut group {
-            if *count < 0 {
-                let label = Typed::unlabelled(aggregate.inputs[1].clone()).label;
-                return Err(errors::negative_frequency(label, format_args!("{count}L")));
-            }
-            total = total.checked_add(*count).ok_or_else(|| arithmetic_overflow("overflow", None))?;
-            *count = total;
+        let mut total = 0;
+        for (_, weight) in &mut group {
+            total += *weight;
+            *weight = total;
         }
-        answer(total, &mut |rank| group[group.partition_point(|(_, reached)| *reached <= rank)].0);
+        answers.push(total, |rank| group[group.partition_point(|(_, reached)| *reached <= rank)].0);
     }
-    fractions.column(results, &filled)
+    answers.finish()
+}
+
+/// Sorts all rows once, and keeps the weights of those in the frame in a Fenwick tree over that order.
+fn sliding_percentiles(aggregate: &Aggregate, inputs: &[ArrayRef], rows: &Rows, frames: &[Frame]) -> Result<ArrayRef> {
+    let (mut answers, order) = (Answers::new(aggregate), order(aggregate));
+    let (values, weights) = (f64::read(&inputs[0]), weights(aggregate, inputs, rows)?);
+    let mut sorted: Vec<_> = values.iter().copied().zip(0..values.len()).collect();
+    sorted.sort_unstable_by(|a, b| order(&a.0, &b.0));
+    let mut nodes = vec![0; values.len()];
+    sorted.iter().zip(1..).for_each(|((_, row), node)| nodes[*row] = node);
+
+    let (mut tree, mut total, mut held) = (vec![0; values.len() + 1], 0, 0..0);
+    for frame in frames {
+        let leaving = (held.start..frame.start.min(held.end)).map(|row| (row as usize, -1));
+        for (row, sign) in leaving.chain((held.end.max(frame.start)..frame.end).map(|row| (row as usize, 1))) {
+            total += sign * weights[row];
+            let mut node: usize = nodes[row];
+            while node < tree.len() {
+                tree[node] += sign * weights[row];
+                node += 1 << node.trailing_zeros();
+            }
+        }
+        held = frame.clone();
+        answers.push(total, |mut rank| {
+            let mut before = 0;
+            for step in (0..=values.len().ilog2()).rev().map(|bit| 1 << bit) {
+                if let Some(weight) = tree.get(before + step).filter(|weight| **weight <= rank) {
+                    (before, rank) = (before + step, rank - weight);
+                }
+            }
+            sorted[before].0
+        });
+    }
+    answers.finish()
 }
 
 /// One percentile of `count` sorted values, of which `value_at` gives that with a zero-based rank.
-fn locate(fraction: f64, count: i64, discrete: bool, value_at: &mut dyn FnMut(i64) -> f64) -> f64 {
+fn locate(fraction: f64, count: i64, discrete: bool, mut value_at: impl FnMut(i64) -> f64) -> f64 {
     let mut value_at = |rank: f64| value_at((rank as i64).clamp(0, count - 1));
     if discrete {
         return value_at((count as f64 * fraction).ceil() - 1.0);

@@ -1,6 +1,6 @@
 //! Computes any aggregate over window frames.
 
-use arrow::array::{ArrayRef, AsArray, BooleanArray, UInt32Array};
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, UInt32Array};
 use arrow::compute::concat;
 use datafusion_execution::memory_pool::MemoryReservation;
 use datafusion_expr::EmitTo;
@@ -99,9 +99,7 @@ impl Replay<'_> {
     fn feed(&self, accumulator: &mut dyn Accumulator, frames: &[Frame]) -> Result<()> {
         let (mut rows, mut groups) = (Vec::new(), Vec::new());
         for (group, frame) in frames.iter().enumerate() {
-            let passes = |row: &u32| {
-                self.filter.is_none_or(|f| arrow::array::Array::is_valid(f, *row as usize) && f.value(*row as usize))
-            };
+            let passes = |row: &u32| self.filter.is_none_or(|f| f.is_valid(*row as usize) && f.value(*row as usize));
             rows.extend(frame.clone().filter(passes));
             groups.resize(rows.len(), group);
         }
