@@ -8,7 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -35,8 +35,10 @@ def favilla_binary() -> Path:
 
 
 @contextmanager
-def favilla(binary: Path | None = None, master: str | None = None) -> Iterator[Server]:
-    command = [str(binary or favilla_binary()), "server", "--port", "0"]
+def favilla(
+    binary: Path | None = None, master: str | None = None, arguments: Sequence[str] = ()
+) -> Iterator[Server]:
+    command = [str(binary or favilla_binary()), "server", "--port", "0", *arguments]
     if master:
         command += ["--master", master]
     # A token from the environment would be left out of the address that the server prints.

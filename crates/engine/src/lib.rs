@@ -1,1 +1,30 @@
-//! Sessions, commands, the physical planner and local execution.
+//! Sessions and commands: the place where analysis, planning and execution meet.
+//!
+//! An [`Engine`] is one application. Each of its [`Session`]s has its own settings and views, and serves each request
+//! through a [`Context`]. Start reading at [`Context::execute`].
+
+mod catalog;
+mod context;
+mod engine;
+mod errors;
+mod explain;
+pub mod logging;
+mod master;
+mod session;
+mod settings;
+mod show;
+mod statements;
+mod table;
+mod views;
+
+pub use catalog::CatalogRequest;
+pub use context::Context;
+pub use engine::Engine;
+pub use favilla_analyzer::{Analyzed, View};
+pub use favilla_planner::{Progress, QueryControl};
+pub use session::Session;
+pub use show::{ShowStyle, schema_tree};
+pub use table::Table;
+
+/// The version of Spark whose answers we give.
+pub const SPARK_VERSION: &str = "4.3.0";

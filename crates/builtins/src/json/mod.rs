@@ -1,1 +1,5 @@
-//! The json functions.
+//! The JSON and CSV functions.
+
+mod convert;
+mod errors;
+mod path;

@@ -1,0 +1,45 @@
+//! The error conditions of the protocol.
+
+favilla_common::conditions! {
+    invalid_request(problem: Text) = Spark, "FAVILLA_INVALID_REQUEST", "22023",
+        "The client sent an invalid request: {problem}.";
+
+    cannot_serve(problem: Text) = Spark, "FAVILLA_CANNOT_SERVE", "58000",
+        "Cannot serve: {problem}.";
+
+    no_partitions(count: Text) = IllegalArgument, "_LEGACY_ERROR_PARTITIONS", "",
+        "The number of partitions must be positive, not {count}.";
+
+    invalid_handle(handle: Text) = Sql, "INVALID_HANDLE.FORMAT", "HY000",
+        "The handle {handle} is not a UUID.";
+
+    session_closed(handle: Text) = Sql, "INVALID_HANDLE.SESSION_CLOSED", "HY000",
+        "The session {handle} was closed, or expired while idle. Start a new one.";
+
+    session_changed(handle: Text) = Sql, "INVALID_HANDLE.SESSION_CHANGED", "HY000",
+        "The session {handle} is gone, perhaps because the server restarted. Start a new one.";
+
+    session_not_found(handle: Text) = Sql, "INVALID_HANDLE.SESSION_NOT_FOUND", "HY000",
+        "There is no session {handle}.";
+
+    session_exists(targetSessionId: Text) = Sql, "INVALID_CLONE_SESSION_REQUEST.TARGET_SESSION_ID_ALREADY_EXISTS", "42K04",
+        "There is already a session {targetSessionId}.";
+
+    operation_not_found(handle: Text) = Sql, "INVALID_HANDLE.OPERATION_NOT_FOUND", "HY000",
+        "There is no operation {handle}.";
+
+    operation_exists(handle: Text) = Sql, "INVALID_HANDLE.OPERATION_ALREADY_EXISTS", "HY000",
+        "There is already an operation {handle}.";
+
+    operation_abandoned(handle: Text) = Sql, "INVALID_HANDLE.OPERATION_ABANDONED", "HY000",
+        "The operation {handle} has ended and its results were released.";
+
+    position_not_available(responseId: Text) = Sql, "INVALID_CURSOR.POSITION_NOT_AVAILABLE", "HY109",
+        "The results after response {responseId} are no longer held.";
+
+    cursor_disconnected() = Sql, "INVALID_CURSOR.DISCONNECTED", "HY109",
+        "Another call has taken over these results.";
+
+    not_reattachable() = Sql, "INVALID_CURSOR.NOT_REATTACHABLE", "HY109",
+        "The operation was not started as reattachable.";
+}

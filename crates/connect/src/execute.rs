@@ -1,0 +1,176 @@
+//! Runs one `ExecutePlan` call: a query or a command, with its results and progress.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use arrow::array::RecordBatch;
+use bytes::Bytes;
+use favilla_common::errors::{cancelled, internal};
+use favilla_common::{Fields, Result};
+use favilla_proto::execute_plan_request::request_option::RequestOption;
+use favilla_proto::execute_plan_response::execution_progress::StageInfo;
+use favilla_proto::execute_plan_response::{
+    ArrowBatch, ExecutionProgress, ResponseType, ResultComplete, SqlCommandResult,
+};
+use favilla_proto::{self as proto, ExecutePlanRequest, ExecutePlanResponse};
+use futures::stream::BoxStream;
+use futures::{FutureExt, TryStreamExt};
+use tokio::time::{Instant, interval_at};
+use uuid::Uuid;
+
+use crate::arrow_data::Encoder;
+use crate::decode::{Decoder, Operand, required};
+use crate::operation::Operation;
+use crate::sessions::{ClientSession, check_uuid};
+use crate::settings::LARGE_VAR_TYPES;
+use crate::types;
+
+/// Short queries send no progress.
+const FIRST_PROGRESS: Duration = Duration::from_secs(1);
+const PROGRESS_INTERVAL: Duration = Duration::from_millis(500);
+/// Well under the 128 MiB that a client takes in one message.
+const MAX_CHUNK_BYTES: usize = 32 << 20;
+const MIN_CHUNK_BYTES: usize = 1024;
+
+enum Output {
+    Nothing,
+    /// What stands for the result of `spark.sql` in later plans.
+    Relation(Box<proto::Relation>),
+    Rows(Fields, BoxStream<'static, Result<RecordBatch>>),
+}
+
+struct Execution {
+    client: Arc<ClientSession>,
+    operation: Arc<Operation>,
+    /// `None` if the client cannot put chunks together.
+    chunk_bytes: Option<usize>,
+}
+
+pub fn start(client: Arc<ClientSession>, request: ExecutePlanRequest) -> Result<Arc<Operation>> {
+    let (mut reattachable, mut chunk_bytes) = (false, None);
+    for option in request.request_options.into_iter().filter_map(|option| option.request_option) {
+        match option {
+            RequestOption::ReattachOptions(options) => reattachable = options.reattachable,
+            RequestOption::ResultChunkingOptions(options) if options.allow_arrow_batch_chunking => {
+                let preferred = options.preferred_arrow_chunk_size.and_then(|size| usize::try_from(size).ok());
+                chunk_bytes =
+                    Some(preferred.map_or(MAX_CHUNK_BYTES, |size| size.clamp(MIN_CHUNK_BYTES, MAX_CHUNK_BYTES)));
+            }
+            _ => {}
+        }
+    }
+    let plan = required(request.plan, "a plan")?;
+    let id = request.operation_id.unwrap_or_else(|| Uuid::new_v4().to_string());
+    check_uuid(&id)?;
+    let operation = Operation::new(id, request.tags, reattachable);
+    client.operations.add(operation.clone())?;
+    tokio::spawn(Execution { client, operation: operation.clone(), chunk_bytes }.run(plan));
+    Ok(operation)
+}
+
+fn prepare(mut decoder: Decoder, plan: proto::Plan) -> Result<Output> {
+    match decoder.operand(plan)? {
+        Operand::Command(command) => {
+            Ok(decoder.command(*command)?.map_or(Output::Nothing, |relation| Output::Relation(relation.into())))
+        }
+        Operand::Relation(relation) => {
+            let query = decoder.analyze(*relation)?;
+            Ok(Output::Rows(query.schema(), decoder.context.execute(query.plan())?))
+        }
+    }
+}
+
+impl Execution {
+    async fn run(self, plan: proto::Plan) {
+        let mut results = std::pin::pin!(std::panic::AssertUnwindSafe(self.send_results(plan)).catch_unwind());
+        let mut ticks = interval_at(Instant::now() + FIRST_PROGRESS, PROGRESS_INTERVAL);
+        let outcome = loop {
+            tokio::select! {
+                outcome = &mut results => break outcome.unwrap_or_else(|_| Err(internal("Sending results panicked"))),
+                _ = ticks.tick() => self.operation.send_if_idle(self.progress()),
+            }
+        };
+        self.operation.finish(outcome);
+    }
+
+    async fn send_results(&self, plan: proto::Plan) -> Result<()> {
+        let control = &self.operation.control;
+        // Awaited even after an interrupt, so that a write that has committed is never reported as cancelled.
+        match self.client.blocking(control.clone(), |decoder| prepare(decoder, plan)).await? {
+            Output::Nothing => {}
+            Output::Relation(relation) => {
+                let result = SqlCommandResult { relation: Some(*relation) };
+                self.operation.send_now(self.response(ResponseType::SqlCommandResult(result)));
+            }
+            Output::Rows(schema, batches) => {
+                control
+                    .cancellation
+                    .run_until_cancelled(self.send_rows(schema, batches))
+                    .await
+                    .ok_or_else(cancelled)??;
+            }
+        }
+        if self.operation.reattachable {
+            self.operation.send_now(self.response(ResponseType::ResultComplete(ResultComplete {})));
+        }
+        Ok(())
+    }
+
+    async fn send_rows(&self, schema: Fields, mut batches: BoxStream<'static, Result<RecordBatch>>) -> Result<()> {
+        let encoder = Encoder::new(&schema, self.client.session.config().get(LARGE_VAR_TYPES));
+        let mut unsent_schema = Some(types::encode_schema(&schema));
+        let mut offset = 0;
+        while let Some(batch) = batches.try_next().await? {
+            for slice in encoder.slices(&batch) {
+                self.send_batch(encoder.encode(&slice)?, slice.num_rows(), offset, unsent_schema.take()).await;
+                offset += slice.num_rows();
+            }
+        }
+        // The client needs one batch, however empty.
+        if unsent_schema.is_some() {
+            self.send_batch(encoder.encode_empty()?, 0, 0, unsent_schema).await;
+        }
+        Ok(())
+    }
+
+    async fn send_batch(&self, data: Bytes, rows: usize, offset: usize, mut schema: Option<proto::DataType>) {
+        let chunks = data.chunks(self.chunk_bytes.unwrap_or(usize::MAX));
+        let count = chunks.len();
+        for (index, chunk) in chunks.enumerate() {
+            let batch = ArrowBatch {
+                row_count: rows as i64,
+                data: data.slice_ref(chunk),
+                start_offset: Some(offset as i64),
+                chunk_index: Some(index as i64),
+                num_chunks_in_batch: Some(count as i64),
+            };
+            self.operation
+                .send(ExecutePlanResponse { schema: schema.take(), ..self.response(ResponseType::ArrowBatch(batch)) })
+                .await;
+        }
+    }
+
+    fn progress(&self) -> ExecutePlanResponse {
+        let progress = self.operation.control.progress();
+        let stage = StageInfo {
+            stage_id: 0,
+            num_tasks: progress.tasks as i64,
+            num_completed_tasks: progress.finished_tasks as i64,
+            input_bytes_read: progress.input_bytes as i64,
+            done: false,
+        };
+        let progress = ExecutionProgress { stages: vec![stage], num_inflight_tasks: progress.running_tasks as i64 };
+        self.response(ResponseType::ExecutionProgress(progress))
+    }
+
+    fn response(&self, content: ResponseType) -> ExecutePlanResponse {
+        ExecutePlanResponse {
+            session_id: self.client.id.clone(),
+            server_side_session_id: self.client.server_side_id.clone(),
+            operation_id: self.operation.id.clone(),
+            response_id: Uuid::new_v4().to_string(),
+            response_type: Some(content),
+            ..Default::default()
+        }
+    }
+}

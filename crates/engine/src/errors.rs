@@ -1,0 +1,41 @@
+//! The error conditions of sessions and commands.
+
+favilla_common::conditions! {
+    invalid_master(master: Str) = Spark, "FAVILLA_INVALID_MASTER", "42K09",
+        "{master} is not a master. Use local, local[N], local[*] or local[N, failures], with numbers above zero.";
+
+    setting_not_found(sqlConf: Quoted) = NoSuchElement, "SQL_CONF_NOT_FOUND", "42K0I",
+        "{sqlConf} is not set and has no default.";
+
+    application_setting(key: Quoted) = Analysis, "CANNOT_MODIFY_CONFIG", "46110",
+        "{key} is fixed once the application has started. Set it on the builder or with --conf.";
+
+    invalid_time_zone(confName: Text, confValue: Text) = IllegalArgument, "INVALID_CONF_VALUE.TIME_ZONE", "22022",
+        "{confName} cannot be '{confValue}'. Give a region, such as Europe/Paris, or an offset, such as +01:00.";
+
+    database_not_found(schemaName: Name) = Analysis, "SCHEMA_NOT_FOUND", "42704",
+        "There is no database named {schemaName}.";
+
+    catalog_not_found(catalogName: Id) = Spark, "CATALOG_NOT_FOUND", "42P08",
+        "There is no catalog named {catalogName}.";
+
+    function_not_found(routineName: Id) = Analysis, "UNRESOLVED_ROUTINE", "42883",
+        "There is no function named {routineName}.";
+
+    view_exists(relationName: Id) = Analysis, "TEMP_TABLE_OR_VIEW_ALREADY_EXISTS", "42P07",
+        "A temporary view named {relationName} already exists. Drop it, replace it or choose another name.";
+
+    qualified_view_name(objectType: Text, objectName: Id, qualifier: Name) = Parse, "INVALID_TEMP_OBJ_QUALIFIER", "42602",
+        "The temporary view {objectName} belongs to the session, so it cannot be in {qualifier}.";
+
+    recursive_view(viewIdent: Id) = Analysis, "RECURSIVE_VIEW", "42K0H",
+        "The view {viewIdent} would read itself.";
+
+    too_few_view_columns(viewName: Id, viewColumns: Ids, dataColumns: Ids)
+        = Analysis, "CREATE_VIEW_COLUMN_ARITY_MISMATCH.TOO_MANY_DATA_COLUMNS", "21S01",
+        "The view {viewName} names only {viewColumns}, but its query gives {dataColumns}.";
+
+    too_many_view_columns(viewName: Id, viewColumns: Ids, dataColumns: Ids)
+        = Analysis, "CREATE_VIEW_COLUMN_ARITY_MISMATCH.NOT_ENOUGH_DATA_COLUMNS", "21S01",
+        "The view {viewName} names {viewColumns}, but its query gives only {dataColumns}.";
+}
