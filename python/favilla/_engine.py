@@ -15,7 +15,7 @@ import sys
 import sysconfig
 from collections.abc import Mapping
 
-_EXIT_SECONDS = 3
+_EXIT_SECONDS = 10
 
 
 class EngineError(RuntimeError):

@@ -1,1 +1,103 @@
-fn main() {}
+//! The `favilla` command.
+//!
+//! `server` and the hidden `engine` run the engine in this process ([`serve`]). Every other
+//! subcommand replaces this process with Python ([`python`]), whose `favilla` package starts a
+//! `favilla engine` of its own when the program asks for a session.
+
+mod flags;
+mod properties;
+mod python;
+mod serve;
+mod settings;
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+// Nothing names this crate, but linking it registers the built-in functions.
+use favilla_builtins as _;
+
+use crate::flags::SparkFlags;
+use crate::serve::ServerFlags;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// Every failure here ends as one message for the person who typed the command.
+type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+/// Runs PySpark programs unchanged, without a JVM.
+#[derive(Parser)]
+#[command(name = "favilla", version, args_override_self = true)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run a PySpark script, as spark-submit does
+    Submit {
+        #[command(flatten)]
+        flags: SparkFlags,
+        /// The Python script, then its arguments
+        #[arg(required = true, trailing_var_arg = true, value_name = "SCRIPT")]
+        program: Vec<OsString>,
+    },
+    /// Run python with Favilla active: `favilla run job.py`, `favilla run -m pytest`
+    Run {
+        /// Python's own arguments
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        arguments: Vec<OsString>,
+    },
+    /// Open a Python prompt with a session named `spark`
+    Shell {
+        #[command(flatten)]
+        flags: SparkFlags,
+    },
+    /// Run SQL from a prompt, an argument or a file
+    Sql {
+        /// Run these statements and exit
+        #[arg(short = 'e', value_name = "SQL", allow_hyphen_values = true)]
+        statements: Option<OsString>,
+        /// Run the statements in this file and exit
+        #[arg(short = 'f', conflicts_with = "statements")]
+        file: Option<PathBuf>,
+        #[command(flatten)]
+        flags: SparkFlags,
+    },
+    /// Serve Spark Connect clients; the first line of output is the address
+    Server(ServerFlags),
+    /// Serve the Python process that holds this one's standard input
+    #[command(hide = true)]
+    Engine,
+}
+
+fn main() -> ExitCode {
+    match run(Cli::parse().command) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("favilla: {error}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(command: Command) -> Result<()> {
+    match command {
+        Command::Submit { flags, program } => python::submit(flags.resolve()?, program),
+        Command::Run { arguments } => python::launch("run", None, arguments),
+        Command::Shell { flags } => python::shell(flags.resolve()?),
+        Command::Sql { statements, file, flags } => {
+            let source = match (statements, file) {
+                (Some(text), _) => vec!["text".into(), text],
+                (None, Some(path)) => vec!["file".into(), path.into()],
+                (None, None) => vec![],
+            };
+            python::launch("sql", Some(&flags.resolve()?), source)
+        }
+        Command::Server(flags) => serve::server(flags),
+        Command::Engine => serve::engine(),
+    }
+}

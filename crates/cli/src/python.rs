@@ -1,0 +1,72 @@
+//! Hands this process over to Python.
+//!
+//! The launcher execs rather than spawns, so signals and the exit code are Python's own and no
+//! parent is left to outlive it. `python/favilla/_launch.py` takes over from here.
+
+use std::env;
+use std::ffi::OsString;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use crate::Result;
+use crate::settings::{self, Settings};
+
+/// The working folder leaves the path first, since a user's file there may shadow a module.
+const BOOTSTRAP: &str = "\
+import sys
+sys.path[:] = filter(None, sys.path)
+try:
+    from favilla._launch import main
+except ModuleNotFoundError:
+    sys.exit(f'favilla: the Python package favilla is not installed for {sys.executable}')
+main(*sys.argv[1:])";
+
+pub fn submit(mut settings: Settings, program: Vec<OsString>) -> Result<()> {
+    let script = Path::new(program.first().ok_or("no script was given")?);
+    if script.extension().is_some_and(|extension| extension == "jar") {
+        return Err(settings::unsupported("a .jar application", settings::NO_JVM));
+    }
+    if script.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("r")) {
+        return Err(settings::unsupported("an R application", "Favilla runs Python and SQL"));
+    }
+    let name = script.file_name().unwrap_or_default().to_string_lossy();
+    settings.set_default(settings::APP_NAME, &name);
+    launch("submit", Some(&settings), program)
+}
+
+pub fn shell(mut settings: Settings) -> Result<()> {
+    settings.set_default(settings::APP_NAME, "PySparkShell");
+    launch("shell", Some(&settings), vec![])
+}
+
+/// Returns only if Python could not be started.
+pub fn launch(mode: &str, settings: Option<&Settings>, arguments: Vec<OsString>) -> Result<()> {
+    let binary = env::current_exe()?;
+    let python = interpreter(&binary);
+    let mut command = Command::new(&python);
+    command.args(["-c", BOOTSTRAP, mode]).args(arguments).env("FAVILLA_BINARY", binary);
+    if let Some(settings) = settings {
+        command.env(settings::VARIABLE, serde_json::to_string(settings)?);
+    }
+    Err(format!("cannot start {}: {}", python.display(), command.exec()).into())
+}
+
+/// The Python that Favilla was installed into: the one beside the binary, or beside the link
+/// that the user ran, or else the first on `PATH`.
+fn interpreter(binary: &Path) -> PathBuf {
+    [Some(binary.to_owned()), invoked_path()]
+        .into_iter()
+        .flatten()
+        .map(|path| path.with_file_name("python3"))
+        .find(|python| python.is_file())
+        .unwrap_or_else(|| "python3".into())
+}
+
+fn invoked_path() -> Option<PathBuf> {
+    let name = PathBuf::from(env::args_os().next()?);
+    if name.components().count() > 1 {
+        return Some(name);
+    }
+    env::split_paths(&env::var_os("PATH")?).map(|folder| folder.join(&name)).find(|path| path.is_file())
+}

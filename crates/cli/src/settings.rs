@@ -1,0 +1,98 @@
+//! An application's settings as plain strings, on their way from the launcher to the engine.
+
+use std::collections::BTreeMap;
+use std::error::Error;
+
+use favilla_common::Config;
+use serde::{Deserialize, Serialize};
+
+use crate::Result;
+
+/// Carries the launcher's settings, as JSON, to Python and from there to each engine it starts.
+pub const VARIABLE: &str = "FAVILLA_SETTINGS";
+
+pub const MASTER: &str = "spark.master";
+pub const REMOTE: &str = "spark.remote";
+pub const APP_NAME: &str = "spark.app.name";
+pub const DRIVER_MEMORY: &str = "spark.driver.memory";
+pub const DRIVER_JAVA_OPTIONS: &str = "spark.driver.extraJavaOptions";
+pub const DEPLOY_MODE: &str = "spark.submit.deployMode";
+pub const JARS: &str = "spark.jars";
+pub const PACKAGES: &str = "spark.jars.packages";
+pub const ARCHIVES: &str = "spark.archives";
+pub const PRINCIPAL: &str = "spark.kerberos.principal";
+pub const KEYTAB: &str = "spark.kerberos.keytab";
+
+pub const NO_JVM: &str = "Favilla has no JVM, so it cannot load Java or Scala code";
+pub const OWN_USER: &str = "jobs run as the user who starts them";
+
+/// Settings that cannot be honoured: the key, the flag that sets it, and the reason.
+const REFUSED: [(&str, &str, &str); 5] = [
+    (JARS, "--jars", NO_JVM),
+    (PACKAGES, "--packages", NO_JVM),
+    (ARCHIVES, "--archives", "unpack the archive and pass its contents with --files"),
+    (PRINCIPAL, "--principal", OWN_USER),
+    (KEYTAB, "--keytab", OWN_USER),
+];
+
+pub fn unsupported(what: &str, reason: &str) -> Box<dyn Error> {
+    format!("{what} is unsupported: {reason}").into()
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Settings(BTreeMap<String, String>);
+
+impl Settings {
+    pub fn extend(&mut self, pairs: impl IntoIterator<Item = (String, String)>) {
+        self.0.extend(pairs);
+    }
+
+    /// Sets the keys that come with a value.
+    pub fn set_given<'a>(&mut self, pairs: impl IntoIterator<Item = (&'a str, Option<String>)>) {
+        self.extend(pairs.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))));
+    }
+
+    pub fn set_default(&mut self, key: &str, value: &str) {
+        self.0.entry(key.to_owned()).or_insert_with(|| value.to_owned());
+    }
+
+    pub fn remove(&mut self, key: &str) -> Option<String> {
+        self.0.remove(key)
+    }
+
+    /// An empty value counts as none, as in `--jars ""` from a wrapper script.
+    fn get(&self, key: &str) -> Option<&str> {
+        self.0.get(key).map(String::as_str).filter(|value| !value.trim().is_empty())
+    }
+
+    pub fn refuse_unsupported(&self) -> Result<()> {
+        if self.get(DEPLOY_MODE) == Some("cluster") {
+            return Err(unsupported("--deploy-mode cluster", "jobs run on this machine"));
+        }
+        match REFUSED.iter().find(|(key, ..)| self.get(key).is_some()) {
+            Some((key, flag, reason)) => Err(unsupported(&format!("{flag} ({key})"), reason)),
+            None => Ok(()),
+        }
+    }
+
+    pub fn to_config(&self) -> Result<Config> {
+        self.refuse_unsupported()?;
+        let mut config = Config::default();
+        if let Some(zone) = self.jvm_time_zone() {
+            config.set("spark.sql.session.timeZone", zone)?;
+        }
+        for (key, value) in &self.0 {
+            config.set(key, value)?;
+        }
+        Ok(config)
+    }
+
+    /// The one JVM option that changes results: Spark's session time zone defaults to it.
+    fn jvm_time_zone(&self) -> Option<&str> {
+        let mut options = self.get(DRIVER_JAVA_OPTIONS)?.split_whitespace().rev();
+        let zone = options.find_map(|option| option.trim_start_matches(QUOTES).strip_prefix("-Duser.timezone="))?;
+        Some(zone.trim_matches(QUOTES))
+    }
+}
+
+const QUOTES: [char; 2] = ['"', '\''];
