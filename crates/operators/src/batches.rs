@@ -1,6 +1,7 @@
 //! Building, merging, trimming and encoding record batches.
 
 use std::sync::Arc;
+use std::task::{Poll, ready};
 
 use arrow::array::{
     Array, ArrayRef, AsArray, BooleanArray, GenericByteViewArray, RecordBatch, RecordBatchOptions, UInt32Array,
@@ -12,15 +13,12 @@ use arrow::ipc::reader::StreamReader;
 use arrow::ipc::writer::StreamWriter;
 use favilla_common::{Result, layout};
 use favilla_plan::Column;
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::{StreamExt, stream};
 
 use crate::Batches;
 
 /// The usual number of rows in a batch.
 pub const BATCH_ROWS: usize = 8192;
-
-/// Rows are held back for at most this many batches, so that a limit above a rare match ends early.
-const MAX_MERGED_BATCHES: usize = 128;
 
 /// Merging stops at this size, however few the rows.
 const MAX_MERGED_BYTES: usize = 32 << 20;
@@ -50,36 +48,31 @@ pub(crate) fn keep_rows(batch: &RecordBatch, keep: BooleanBuffer) -> Result<Reco
 }
 
 /// Joins runs of batches until they have `rows` rows. Larger batches pass untouched, and the order is kept.
+///
+/// A run also ends when the input pauses, as it does after each time slice, so a limit above rare matches ends early.
 pub(crate) fn merge_small(input: Batches, rows: usize) -> Batches {
-    let step = move |(mut input, held): (stream::Fuse<Batches>, Option<RecordBatch>)| async move {
-        if let Some(large) = held {
-            return Ok(Some((large, (input, None))));
-        }
-        let (mut run, mut run_rows, mut run_bytes, mut seen, mut held) = (Vec::new(), 0, 0, 0, None);
-        while run_rows < rows
-            && run_bytes < MAX_MERGED_BYTES
-            && seen < MAX_MERGED_BATCHES
-            && let Some(batch) = input.try_next().await?
-        {
-            if batch.num_rows() >= rows {
-                held = Some(batch);
-                break;
+    let (mut input, mut run, mut large) = (input.fuse(), Vec::<RecordBatch>::new(), None);
+    Box::pin(stream::poll_fn(move |context| {
+        let (mut run_rows, mut run_bytes) = (0, 0);
+        let paused = !run.is_empty();
+        while !paused && large.is_none() && run_rows < rows && run_bytes < MAX_MERGED_BYTES {
+            match ready!(input.poll_next_unpin(context)?) {
+                Some(batch) if batch.num_rows() >= rows => large = Some(batch),
+                Some(batch) if batch.num_rows() > 0 => {
+                    run_rows += batch.num_rows();
+                    run_bytes += used_bytes(&batch);
+                    run.push(batch);
+                }
+                Some(_) => {}
+                None => break,
             }
-            if batch.num_rows() > 0 {
-                run_rows += batch.num_rows();
-                run_bytes += used_bytes(&batch);
-                run.push(batch);
-            }
-            seen += usize::from(!run.is_empty());
         }
-        let merged = match run.as_slice() {
-            [] => return Ok(held.map(|large| (large, (input, None)))),
-            [only] => only.clone(),
-            [first, ..] => concat_batches(first.schema_ref(), &run)?,
-        };
-        Ok(Some((merged, (input, held))))
-    };
-    stream::try_unfold((input.fuse(), None), step).boxed()
+        Poll::Ready(match std::mem::take(&mut run).as_slice() {
+            [] => large.take().map(Ok),
+            [only] => Some(Ok(only.clone())),
+            run => Some(concat_batches(run[0].schema_ref(), run).map_err(Into::into)),
+        })
+    }))
 }
 
 /// About the bytes that the rows need, which for a slice is less than the buffers that it holds.

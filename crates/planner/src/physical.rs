@@ -177,8 +177,8 @@ impl Operator {
                 .chain(&mut spec.residual)
                 .collect(),
             Self::Sort { keys, .. } | Self::Exchange(Exchange::Range(keys)) => of_keys(keys).collect(),
-            Self::Scan { .. }
-            | Self::Local(_)
+            Self::Scan { spec, .. } => spec.filters.iter_mut().collect(),
+            Self::Local(_)
             | Self::Range { .. }
             | Self::Union
             | Self::Limit { .. }

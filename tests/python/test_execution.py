@@ -1,0 +1,112 @@
+"""Execution as a program sees it: partitions, order, cancellation, spilling and failed writes."""
+
+import threading
+import time
+
+import pytest
+from pyspark.errors import PySparkException
+from pyspark.sql import functions as F
+
+ENDLESS = {
+    "range": "SELECT max(id % 7) FROM range(1000000000000000)",
+    "filter": "SELECT id FROM range(1000000000000000) WHERE id % 2 = 3 + sign(id)",
+    "join": "SELECT a.id FROM range(1000000) a JOIN range(1000000) b ON a.id + b.id < 0",
+    "shuffle": "SELECT id % 5, count(*) FROM range(1000000000000000) GROUP BY 1",
+}
+
+
+def partition_sizes(df):
+    counts = df.select(F.spark_partition_id().alias("p")).groupBy("p").count()
+    return dict(counts.collect())
+
+
+@pytest.mark.parametrize("serialized", ["true", "false"])
+def test_a_plan_runs_the_same_from_its_serialized_form(spark, serialized):
+    spark.conf.set("spark.favilla.execution.serializePlans", serialized)
+    df = spark.createDataFrame([(2, ["a", "b"]), (1, ["c"])], "k long, v array<string>")
+    joined = df.select("k", F.explode("v")).join(spark.range(9), F.col("k") == F.col("id"))
+    assert joined.groupBy("k").count().orderBy("k").collect() == [(1, 1), (2, 2)]
+
+
+def test_local_rows_keep_their_order(spark):
+    values = [n * 7919 % 20011 for n in range(20000)]
+    df = spark.createDataFrame([(value,) for value in values], "v int")
+    assert [row.v for row in df.collect()] == values
+    assert df.agg(F.collect_list("v")).first()[0] == values
+
+
+def test_a_sort_survives_a_write(spark, tmp_path):
+    key = (F.col("id") * 7919 % 400009).alias("k")
+    spark.range(400000).select(key).orderBy("k").write.parquet(str(tmp_path / "out"))
+    files = sorted((tmp_path / "out").glob("*.parquet"))
+    keys = [k for f in files for k in spark.read.parquet(str(f)).toArrow()["k"].to_pylist()]
+    assert len(keys) == 400000 and keys == sorted(keys)
+
+
+def test_thousands_of_partitions(spark):
+    sizes = partition_sizes(spark.range(0, 30000, 1, 2).repartition(3000))
+    assert sizes == dict.fromkeys(range(3000), 10)
+
+
+def test_too_many_partitions_are_refused(spark):
+    with pytest.raises(PySparkException, match="FAVILLA_LIMIT_EXCEEDED"):
+        spark.range(5).repartition(2**31 - 1).collect()
+
+
+def test_ranges_of_a_large_input_are_even(spark):
+    sizes = partition_sizes(spark.range(200000).repartitionByRange(4, F.col("id") % 1000))
+    assert len(sizes) == 4 and max(sizes.values()) < 1.3 * min(sizes.values())
+
+
+def test_sampling_with_replacement_picks_the_rows_that_spark_does(spark):
+    rows = spark.range(0, 10, 1, 2).sample(True, 1.5, seed=3).collect()
+    assert [row.id for row in rows] == 
+
+
+def test_a_limit_does_not_wait_for_rows_that_it_will_not_use(spark):
+    assert spark.range(0, 10**15, 1, 4).where("id % 1000000 = 0").take(2) == [(0,), (1000000,)]
+
+
+@pytest.mark.parametrize("sql", ENDLESS.values(), ids=ENDLESS)
+def test_an_interrupt_stops_a_query_that_does_no_io(spark, sql):
+    errors = []
+
+    def run():
+        try:
+            spark.sql(sql).collect()
+        except PySparkException as error:
+            errors.append(error)
+
+    query = threading.Thread(target=run, daemon=True)
+    query.start()
+    time.sleep(0.5)
+    deadline = time.monotonic() + 10
+    while query.is_alive() and time.monotonic() < deadline:
+        spark.interruptAll()
+        query.join(0.2)
+    assert "OPERATION_CANCELED" in str(errors)
+    assert spark.range(3).count() == 3
+
+
+def test_a_failed_write_leaves_the_old_rows_and_no_new_file(spark, tmp_path):
+    path = str(tmp_path / "out")
+    spark.range(3).write.parquet(path)
+    before = set(tmp_path.rglob("*.parquet"))
+    failing = spark.range(0, 80000, 1, 8).selectExpr("1 div (id - 70000) AS id")
+    with pytest.raises(PySparkException, match="DIVIDE_BY_ZERO"):
+        failing.write.mode("overwrite").parquet(path)
+    assert set(tmp_path.rglob("*.parquet")) == before
+    assert spark.read.parquet(path).count() == 3
+
+
+def test_a_job_far_above_the_driver_memory_finishes(favilla, tmp_path):
+    job = """
+        spark = SparkSession.builder.getOrCreate()
+        df = spark.range(150000).select("id", F.lpad(F.col("id"), 1000, "x").alias("text"))
+        both = df.join(df.withColumnRenamed("text", "copy"), "id").orderBy(F.desc("id"))
+        print(both.offset(149999).select("id", F.col("text") == F.col("copy")).first()[:])
+    """
+    flags = ["--master", "local[2,3]", "--driver-memory", "32m"]
+    flags += ["--conf", f"spark.local.dir={tmp_path / 'spill'}"]
+    assert favilla.lines("submit", *flags, favilla.script(job)) == ["(0, True)"]
+    assert not [path for path in (tmp_path / "spill").rglob("*") if path.is_file()]
