@@ -20,6 +20,8 @@ mod schedule;
 mod settings;
 mod shared;
 mod subquery;
+#[cfg(test)]
+mod tests;
 mod traverse;
 
 pub use describe::{describe_expr, describe_plan};

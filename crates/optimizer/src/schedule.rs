@@ -63,11 +63,15 @@ const TIDY: Step = Step::Nodes(
     ],
 );
 
+const INLINE: Step = Step::Pass(rule!(shared::inline_shared));
 const PRUNE: Step = Step::Pass(rule!(prune::prune_columns));
 
 const BATCHES: &[(&str, &[Step])] = &[
     ("simplification", &[Step::Required(expressions::fix_clock), Step::Expressions]),
-    ("subqueries", &[Step::Required(subquery::decorrelate), Step::Pass(rule!(shared::inline_shared))]),
+    (
+        "subqueries",
+        &[Step::Required(subquery::decorrelate), INLINE, Step::Pass(rule!(shared::share_repeated_aggregates)), INLINE],
+    ),
     (
         "pushdown",
         &[
