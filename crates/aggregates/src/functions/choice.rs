@@ -143,8 +143,13 @@ fn mode(call: &mut Invocation) -> Result<Expr> {
     if call.args.is_empty() {
         return Err(errors::within_group_missing("mode"));
     }
-    let deterministic = take_flag(call)?;
-    if deterministic {
+    if call.args.len() == 2 {
+        call.require(1, &[Accepts::Type(DataType::Boolean)])?;
+        if call.constant(1, "deterministic")?.is_null() {
+            return Err(unexpected_null(call.sql(), "deterministic"));
+        }
+    }
+    if take_flag(call)? {
         call.args.push(Typed::literal(false, DataType::Boolean));
         return mode_within_group(call);
     }
@@ -161,7 +166,6 @@ fn mode_within_group(call: &mut Invocation) -> Result<Expr> {
     // Spark's label has the direction the wrong way round.
     let direction = if call.constant(1, "descending")? == Value::Boolean(true) { "" } else { " DESC" };
     call.label = Some(format!("mode() WITHIN GROUP (ORDER BY {}{direction})", call.args[0].label));
-    call.require_orderable(&call.data_type(0))?;
     Ok(call.build_aggregate("mode", call.data_type(0), true))
 }
 

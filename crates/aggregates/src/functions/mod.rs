@@ -4,6 +4,7 @@ mod bits;
 mod choice;
 mod collect;
 mod count;
+mod histogram;
 mod hyperloglog;
 mod percentile;
 mod quantiles;
@@ -35,4 +36,10 @@ pub fn positive_constant(
         return Ok(number);
     }
     Err(value_out_of_range(call.sql(), parameter, format_args!("(0, {most}]"), sql_literal(&value, shown)))
+}
+
+/// Checks that the first argument is a number, a date, a timestamp or an interval. Returns its type.
+fn measurement(call: &mut Invocation) -> Result<DataType> {
+    let [date, timestamp, local] = [DataType::Date, DataType::Timestamp, DataType::TimestampNtz].map(Accepts::Type);
+    call.expect(0, &[Accepts::Numeric, date, timestamp, local, Accepts::YearMonth, Accepts::DayTime])
 }

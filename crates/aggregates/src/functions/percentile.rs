@@ -12,6 +12,7 @@ use crate::accumulator::numbers::{Number, collect};
 use crate::accumulator::{Collector, Frame, Keep, Lists, Rows};
 use crate::errors;
 use crate::registry::{Aggregate, aggregate};
+use crate::settings::LEGACY_PERCENTILE_DISC;
 
 /// Up to this many fractions, a selection for each is cheaper than a sort.
 const MAX_SELECTIONS: usize = 4;
@@ -64,7 +65,12 @@ fn within_group(call: &mut Invocation) -> Result<Expr> {
     let direction = if descending { " DESC" } else { "" };
     call.label = Some(format!("{} WITHIN GROUP (ORDER BY {}{direction})", call.sql(), order[0].label));
     call.args.insert(0, order[0].clone());
-    build(call, if call.name == "percentile_disc" { call.name } else { "percentile" }, descending)
+    let name = match call.name {
+        "percentile_cont" => "percentile",
+        _ if call.config.get(LEGACY_PERCENTILE_DISC) => "percentile_lower",
+        discrete => discrete,
+    };
+    build(call, name, descending)
 }
 
 /// From the value, the fractions and perhaps the frequency.
@@ -135,28 +141,40 @@ impl Fractions {
     }
 }
 
-aggregate!("percentile" | "percentile_disc", constants = 2 => |aggregate| {
+aggregate!("percentile" | "percentile_disc" | "percentile_lower", constants = 2 => |aggregate| {
     Ok(Collector::boxed(aggregate, Keep::All, Some(0), percentiles).with_slider(sliding_percentiles))
 });
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Method {
+    Interpolated,
+    FirstToReach,
+    /// The lower end of the interpolation.
+    Lower,
+}
 
 /// Gathers the percentiles of one group or frame after another.
 struct Answers {
     fractions: Fractions,
-    discrete: bool,
+    method: Method,
     percentiles: Vec<f64>,
     filled: Vec<bool>,
 }
 
 impl Answers {
     fn new(aggregate: &Aggregate) -> Self {
-        let discrete = aggregate.name() == "percentile_disc";
-        Self { fractions: Fractions::of(aggregate), discrete, percentiles: vec![], filled: vec![] }
+        let method = match aggregate.name() {
+            "percentile_disc" => Method::FirstToReach,
+            "percentile_lower" => Method::Lower,
+            _ => Method::Interpolated,
+        };
+        Self { fractions: Fractions::of(aggregate), method, percentiles: vec![], filled: vec![] }
     }
 
     fn push(&mut self, count: i64, mut value_at: impl FnMut(i64) -> f64) {
         self.filled.push(count > 0);
         let fractions = self.fractions.values.iter().filter(|_| count > 0);
-        self.percentiles.extend(fractions.map(|fraction| locate(*fraction, count, self.discrete, &mut value_at)));
+        self.percentiles.extend(fractions.map(|fraction| locate(*fraction, count, self.method, &mut value_at)));
     }
 
     fn finish(self) -> Result<ArrayRef> {
@@ -241,13 +259,17 @@ fn sliding_percentiles(aggregate: &Aggregate, inputs: &[ArrayRef], rows: &Rows, 
 }
 
 /// One percentile of `count` sorted values, of which `value_at` gives that with a zero-based rank.
-fn locate(fraction: f64, count: i64, discrete: bool, mut value_at: impl FnMut(i64) -> f64) -> f64 {
+fn locate(fraction: f64, count: i64, method: Method, mut value_at: impl FnMut(i64) -> f64) -> f64 {
     let mut value_at = |rank: f64| value_at((rank as i64).clamp(0, count - 1));
-    if discrete {
+    if method == Method::FirstToReach {
         return value_at((count as f64 * fraction).ceil() - 1.0);
     }
     let position = (count - 1) as f64 * fraction;
     let (below, above) = (position.floor(), position.ceil());
     let (low, high) = (value_at(below), value_at(above));
-    if low.order(high).is_eq() { low } else { (above - position) * low + (position - below) * high }
+    if method == Method::Lower || low.order(high).is_eq() {
+        low
+    } else {
+        (above - position) * low + (position - below) * high
+    }
 }

@@ -6,7 +6,7 @@ use favilla_functions::prelude::*;
 use itertools::Itertools;
 
 use super::percentile::Fractions;
-use super::positive_constant;
+use super::{measurement, positive_constant};
 use crate::accumulator::numbers::Number;
 use crate::accumulator::{Sketch, sketching};
 use crate::registry::aggregate;
@@ -26,8 +26,7 @@ const BUFFER_VALUES: usize = 50_000;
 fn approx_percentile(call: &mut Invocation) -> Result<Expr> {
     call.arity(2..=3)?;
     call.default(2, DEFAULT_ACCURACY, DataType::Int);
-    let [date, timestamp, local] = [DataType::Date, DataType::Timestamp, DataType::TimestampNtz].map(Accepts::Type);
-    let element = call.expect(0, &[Accepts::Numeric, date, timestamp, local, Accepts::YearMonth, Accepts::DayTime])?;
+    let element = measurement(call)?;
     let result = Fractions::resolve(call, element)?;
     call.expect(2, &[Accepts::Integral])?;
     positive_constant(call, 2, "accuracy", i32::MAX.into(), &DataType::Long)?;

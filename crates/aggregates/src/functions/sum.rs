@@ -22,7 +22,7 @@ fn summand(call: &mut Invocation) -> Result<DataType> {
     if call.name.starts_with("try_") {
         call.semantics.mode = EvalMode::Try;
     }
-    if call.data_type(0) == DataType::Null {
+    if matches!(call.data_type(0), DataType::Null | DataType::Timestamp) {
         call.cast(0, &DataType::Double)?;
     }
     let accepted = call.expect(0, &[Accepts::Numeric, Accepts::YearMonth, Accepts::DayTime]);
@@ -135,10 +135,10 @@ impl<T> Total<T> {
         match (&self.result_type, self.mode) {
             (_, EvalMode::Try) => Ok(None),
             (DataType::Long, EvalMode::Legacy) => Ok(Some(wrapped)),
-            (DataType::Long | DataType::DayTimeInterval(..), _) => {
-                Err(arithmetic_overflow("overflow", Some("try_add")))
+            (DataType::Long, _) => Err(arithmetic_overflow("overflow", Some("try_add"))),
+            (DataType::YearMonthInterval(..) | DataType::DayTimeInterval(..), _) => {
+                Err(interval_overflow_in("try_add"))
             }
-            (DataType::YearMonthInterval(..), _) => Err(interval_overflow_in("try_add")),
             _ => self.fail(|| arithmetic_overflow("Overflow in sum of decimals", Some("try_sum"))),
         }
     }
