@@ -1,7 +1,7 @@
 //! The catalog, which holds temporary views and the built-in functions, and the calls of `spark.catalog`.
 
 use favilla_analyzer::View;
-use favilla_common::errors::table_not_found;
+use favilla_common::errors::{table_not_found, unsupported};
 use favilla_common::settings::CASE_SENSITIVE;
 use favilla_common::{DataType, Field, Fields, Options, Result, Value, names};
 use favilla_functions::Definition;
@@ -9,7 +9,7 @@ use favilla_plan::unresolved::{Name, RelationKind};
 use itertools::Itertools;
 use regex::RegexBuilder;
 
-use crate::settings::{GLOBAL_DATABASE, WAREHOUSE};
+use crate::settings::{CATALOG_KIND, CatalogKind, GLOBAL_DATABASE, WAREHOUSE};
 use crate::table::{flag, optional_text, text};
 use crate::views::Views;
 use crate::{Context, Table, errors};
@@ -65,6 +65,14 @@ pub(crate) struct ViewKey {
 impl Context {
     pub fn catalog(&self, request: CatalogRequest) -> Result<Table> {
         use CatalogRequest::*;
+        match &request {
+            ListDatabases { .. } | ListTables { .. } => self.refuse_metastore()?,
+            SetCurrentDatabase(name) | GetDatabase(name) | DatabaseExists(name) if check_database(name).is_err() => {
+                self.refuse_metastore()?
+            }
+            GetTable(name) | TableExists(name) if self.existing_view(name).is_err() => self.refuse_metastore()?,
+            _ => {}
+        }
         match request {
             CurrentCatalog => Table::strings("value", [CATALOG]),
             SetCurrentCatalog(name) if name.eq_ignore_ascii_case(CATALOG) => Table::empty(),
@@ -104,6 +112,14 @@ impl Context {
             views.insert(key.name, view);
             Ok(())
         })
+    }
+
+    /// A program that expects Hive's tables must not be told that there are none.
+    pub(crate) fn refuse_metastore(&self) -> Result<()> {
+        match self.config().get(CATALOG_KIND) {
+            CatalogKind::Hive => Err(unsupported("the tables and databases of a Hive metastore")),
+            CatalogKind::InMemory => Ok(()),
+        }
     }
 
     pub(crate) fn new_view_key(&self, name: &Name, global: bool) -> Result<ViewKey> {

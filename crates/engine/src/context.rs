@@ -83,9 +83,13 @@ impl Context {
 
 impl Host for Context {
     fn view(&self, name: &Name) -> Result<Option<View>> {
-        let Some(key) = self.view_key(name) else { return Ok(None) };
-        let view = self.views(key.global).get(&key.name).cloned();
-        self.views_read.borrow_mut().insert(key);
+        let key = self.view_key(name);
+        let view = key.as_ref().and_then(|key| self.views(key.global).get(&key.name)).cloned();
+        self.views_read.borrow_mut().extend(key);
+        // A name such as parquet.`/data` is a path, which the analyzer reads next.
+        if view.is_none() && !name.iter().any(|part| part.contains('/')) {
+            self.refuse_metastore()?;
+        }
         Ok(view)
     }
 

@@ -8,6 +8,7 @@ mod context;
 mod engine;
 mod errors;
 mod explain;
+mod fixed_settings;
 pub mod logging;
 mod master;
 mod session;

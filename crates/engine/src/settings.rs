@@ -6,6 +6,8 @@ favilla_common::setting_choices!(LogLevel {
     All = "ALL", Trace = "TRACE", Debug = "DEBUG", Info = "INFO", Warn = "WARN", Error = "ERROR", Fatal = "FATAL", Off = "OFF",
 });
 
+favilla_common::setting_choices!(CatalogKind { InMemory = "in-memory", Hive = "hive" });
+
 favilla_common::settings! {
     /// Where the application runs: `local`, `local[N]`, `local[*]` or `local[N, failures]`.
     MASTER: String = "local[*]", key = "spark.master";
@@ -25,8 +27,17 @@ favilla_common::settings! {
     /// The folder of the default database.
     WAREHOUSE: String = "spark-warehouse", key = "spark.sql.warehouse.dir", Startup;
 
-    /// The catalog lives in memory and holds temporary views; there is no Hive metastore.
-    _CATALOG: String = "in-memory", key = "spark.sql.catalogImplementation", DefaultOnly;
+    /// With `hive`, a program runs until it asks for a table or a database of the metastore, which is refused.
+    CATALOG_KIND: CatalogKind = "in-memory", key = "spark.sql.catalogImplementation", Startup;
+
+    /// Accepted and unused: a broadcast never times out.
+    _BROADCAST_TIMEOUT: String = "300", key = "spark.sql.broadcastTimeout";
+
+    /// Accepted and unused: results travel in the engine's own batches.
+    _ARROW_ROWS: i64 = "10000", key = "spark.sql.execution.arrow.maxRecordsPerBatch";
+
+    /// Accepted and unused: there is no other way than Arrow to fall back to.
+    _ARROW_FALLBACK: bool = "true", key = "spark.sql.execution.arrow.pyspark.fallback.enabled";
 
     /// The database that holds global temporary views.
     GLOBAL_DATABASE: String = "global_temp", key = "spark.sql.globalTempDatabase", Startup;

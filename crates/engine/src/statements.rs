@@ -13,11 +13,17 @@ use itertools::Itertools;
 use crate::catalog::{self, DATABASE};
 use crate::table::{flag, optional_text, text};
 use crate::views::next_version;
-use crate::{Context, Table, engine, errors};
+use crate::{CatalogRequest, Context, Table, engine, errors};
 
 impl Context {
     /// Runs a statement and returns its rows. Callers keep a [`Statement::Query`] lazy instead.
     pub fn run_statement(&self, statement: Statement) -> Result<Table> {
+        if matches!(
+            statement,
+            Statement::ShowDatabases { .. } | Statement::ShowTables { .. } | Statement::ShowViews { .. }
+        ) {
+            self.refuse_metastore()?;
+        }
         match statement {
             Statement::Query(query) => {
                 let query = self.analyze(&query)?;
@@ -50,7 +56,7 @@ impl Context {
             Statement::Set { key: None, .. } => settings(self.config().iter()),
             Statement::SetLocalTimeZone => self.set(TIME_ZONE.key(), &engine::machine_time_zone()),
             Statement::Reset { key } => self.session.reset(key.as_deref()).and_then(|()| Table::empty()),
-            Statement::Use { name } => catalog::check_database(&name).and_then(|()| Table::empty()),
+            Statement::Use { name } => self.catalog(CatalogRequest::SetCurrentDatabase(name)),
             Statement::ShowDatabases { pattern } => {
                 Table::strings("namespace", catalog::matching([DATABASE], &pattern))
             }

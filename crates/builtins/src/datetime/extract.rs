@@ -33,8 +33,8 @@ const FIELDS: [(&str, &str, Option<IntervalUnit>); 12] = [
 #[resolver("extract", "date_part", "datepart")]
 fn extract(call: &mut Invocation) -> Result<Expr> {
     call.arity(2..=2)?;
-    if call.name == "extract" {
-        call.label = Some(format!("extract({} FROM {})", call.args[0].label, call.args[1].label));
+    if call.name != "date_part" {
+        call.label = Some(format!("{}({} FROM {})", call.name, call.args[0].label, call.args[1].label));
     }
     let field = match call.try_constant(0)? {
         Some(Value::Null) => return Ok(Expr::null(DataType::Double)),

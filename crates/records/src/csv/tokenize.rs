@@ -181,10 +181,7 @@ impl Tokenizer {
                     }
                 }
             }
-            let Some(next) = text[at..].chars().next() else {
-                self.buffer.extend(pending.filter(|pending| *pending != quote));
-                break;
-            };
+            let Some(next) = text[at..].chars().next() else { break };
             pending = match pending {
                 Some(_) if pending == escape_escape && Some(next) == escape => self.keep(next),
                 Some(_) if pending == escape && next == quote => self.keep(next),

@@ -1,0 +1,130 @@
+"""CSV, JSON and text files. Quoting and single values are in the SQL tests of their functions."""
+
+import gzip
+import json
+
+import pytest
+from pyspark.errors import PySparkException
+
+PEOPLE = 'id,name,born\n1,"Zoë, B",1990-01-02\n2,,\n'
+BROKEN = "1,5\n2,five\n3\n4,8,extra\n"
+
+
+@pytest.fixture
+def file(tmp_path):
+    def write(content, name="data"):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return str(tmp_path / name)
+
+    return write
+
+
+def rows(df):
+    return [tuple(row) for row in df.collect()]
+
+
+@pytest.mark.parametrize("multi_line", [False, True])
+@pytest.mark.parametrize(
+    ("content", "name", "options"),
+    [
+        (PEOPLE, "a.csv", {}),
+        (PEOPLE.rstrip(), "a.csv", {}),
+        ("\ufeff" + PEOPLE, "a.csv", {}),
+        (PEOPLE.replace("\n", "\r\n"), "a.csv", {}),
+        (PEOPLE.replace("\n", "\r"), "a.csv", {}),
+        ("\n" + PEOPLE.replace("\n", "\n\n"), "a.csv", {}),
+        ("#title\n" + PEOPLE, "a.csv", {"comment": "#"}),
+        (PEOPLE.encode("latin-1"), "a.csv", {"encoding": "ISO-8859-1"}),
+        (PEOPLE.encode("utf-16"), "a.csv", {"encoding": "UTF-16"}),
+        (gzip.compress(PEOPLE.encode(), mtime=0), "a.csv.gz", {}),
+    ],
+    ids=lambda value: "-".join(value) if isinstance(value, dict) else "",
+)
+def test_csv_reads_the_same_however_it_was_saved(spark, file, content, name, options, multi_line):
+    reader = spark.read.options(header=True, inferSchema=True, multiLine=multi_line, **options)
+    df = reader.csv(file(content, name))
+    assert df.schema.simpleString() == "struct<id:int,name:string,born:date>"
+    assert rows(df.selectExpr("id", "name", "year(born)")) == [(1, "Zoë, B", 1990), (2, None, None)]
+
+
+def test_csv_header_names_are_made_unique(spark, file):
+    assert spark.read.csv(file("a,,A,b\n"), header=True).columns == ["a0", "_c1", "A2", "b"]
+
+
+@pytest.mark.parametrize("split_bytes", [97, 1000, 4096])
+def test_each_line_belongs_to_one_split(spark, file, split_bytes):
+    spark.conf.set("spark.sql.files.maxPartitionBytes", split_bytes)
+    lines = "".join(f"{n},{'é' * (n % 70)}\r\n" for n in range(300))
+    df = spark.read.csv(file("n,s\r\n" + lines), header=True, inferSchema=True)
+    assert sorted(row.n for row in df.collect()) == list(range(300))
+
+
+def test_a_quoted_value_may_span_lines_and_chunks(spark, file):
+    note = "x,\n" * 200_000
+    df = spark.read.csv(file(f'1,"{note}"\r\n2,"a\r\nb"\r\n'), "n int, s string", multiLine=True)
+    assert rows(df) == [(1, note), (2, "a\nb")]
+
+
+def test_malformed_csv_follows_the_mode(spark, file):
+    def read(mode, schema="id int, n int"):
+        return spark.read.csv(file(BROKEN), schema, mode=mode)
+
+    assert rows(read("PERMISSIVE", "id int, _corrupt_record string, n int")) == [
+        (1, None, 5),
+        (2, "2,five", None),
+        (3, "3", None),
+        (4, "4,8,extra", 8),
+    ]
+    assert rows(read("DROPMALFORMED")) == [(1, 5)]
+    # As in Spark, only the columns that a query reads can make a record malformed.
+    assert rows(read("DROPMALFORMED").select("id")) == [(1,), (2,), (3,), (4,)]
+    with pytest.raises(PySparkException, match="(?s)data.*2,five"):
+        read("FAILFAST").collect()
+
+
+def test_json_inference_merges_all_records(spark, file):
+    records = [{"b": 1, "a": {"x": [1]}}, {"b": 2.5, "c": None}, [{"a": {"y": "s"}}, {"b": 3}]]
+    df = spark.read.json(file("\n".join(map(json.dumps, records)) + '\n\n{"b": \n'))
+    assert df.schema.simpleString() == (
+        "struct<_corrupt_record:string,a:struct<x:array<bigint>,y:string>,b:double,c:string>"
+    )
+    assert rows(df.select("_corrupt_record", "a.y", "b")) == [
+        (None, None, 1.0),
+        (None, None, 2.5),
+        (None, "s", None),
+        (None, None, 3.0),
+        ('{"b": ', None, None),
+    ]
+
+
+def test_json_may_span_lines(spark, file):
+    path = file("\ufeff" + json.dumps([{"a": 1}, {"a": 2}], indent=2))
+    assert rows(spark.read.json(path, multiLine=True)) == [(1,), (2,)]
+
+
+def test_a_truncated_archive_is_an_error_that_names_it(spark, file):
+    path = file(gzip.compress(PEOPLE.encode() * 1000)[:-20], "cut.csv.gz")
+    with pytest.raises(PySparkException, match=r"FAILED_READ_FILE.*cut\.csv\.gz"):
+        spark.read.csv(path).count()
+
+
+def test_text_keeps_empty_lines(spark, file):
+    path = file("a\n\nb")
+    assert rows(spark.read.text(path)) == [("a",), ("",), ("b",)]
+    assert rows(spark.read.text(path, wholetext=True)) == [("a\n\nb",)]
+
+
+@pytest.mark.parametrize("compression", ["none", "gzip", "bzip2", "deflate"])
+@pytest.mark.parametrize("file_format", ["csv", "json"])
+def test_written_files_read_back(spark, tmp_path, file_format, compression):
+    df = spark.range(50).selectExpr(
+        "id",
+        "if(id % 5 = 0, NULL, concat('a,\"', id)) AS s",
+        "id / 7 AS d",
+        "timestamp_millis(id * 1000003) AS t",
+        "int(id % 2) AS part",
+    )
+    options = {"format": file_format, "header": True}
+    df.write.save(str(tmp_path / "out"), partitionBy="part", compression=compression, **options)
+    back = spark.read.load(str(tmp_path / "out"), schema=df.schema, **options)
+    assert sorted(rows(back)) == rows(df)
