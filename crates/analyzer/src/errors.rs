@@ -116,6 +116,9 @@ favilla_common::conditions! {
         "The {name} {expr} cannot be negative, but it is {v}.";
 
     // Grouping.
+    group_position_with_star() = Analysis, "STAR_GROUP_BY_POS", "0A000",
+        "GROUP BY cannot name items by position when the select list has a star.";
+
     missing_aggregation(expression: Quoted, expressionAnyValue: Quoted) = Analysis, "MISSING_AGGREGATION", "42803",
         "{expression} is neither grouped nor aggregated. Group by it, or use {expressionAnyValue} if any row's value will do.";
 

@@ -86,6 +86,7 @@ pub struct Scope {
     pub hidden: Attributes,
     lookups: AtomicUsize,
     positions: OnceLock<HashMap<String, Vec<usize>>>,
+    by_id: OnceLock<HashMap<ColumnId, Arc<Attribute>>>,
 }
 
 /// Most scopes are asked for a name or two, which is cheaper without an index.
@@ -101,13 +102,23 @@ impl Scope {
     }
 
     pub fn by_id(&self, id: ColumnId) -> Option<&Arc<Attribute>> {
-        self.visible.iter().chain(&self.hidden).find(|attribute| attribute.column.id == id)
+        let mut all = self.visible.iter().chain(&self.hidden);
+        if !self.is_busy() {
+            return all.find(|attribute| attribute.column.id == id);
+        }
+        self.by_id
+            .get_or_init(|| all.rev().map(|attribute| (attribute.column.id, attribute.clone())).collect())
+            .get(&id)
+    }
+
+    fn is_busy(&self) -> bool {
+        self.lookups.fetch_add(1, Ordering::Relaxed) >= LOOKUPS_WITHOUT_INDEX
     }
 
     /// The positions of the visible columns with this name.
     pub fn positions(&self, name: &str, case_sensitive: bool) -> Vec<usize> {
         let matches = |position: &usize| same_name(&self.visible[*position].name, name, case_sensitive);
-        if self.lookups.fetch_add(1, Ordering::Relaxed) < LOOKUPS_WITHOUT_INDEX {
+        if !self.is_busy() {
             return (0..self.visible.len()).filter(matches).collect();
         }
         let index = self.positions.get_or_init(|| {

@@ -18,4 +18,16 @@ favilla_common::settings! {
 
     /// Whether `groupBy(..).agg(..)` outputs its keys.
     _RETAIN_GROUP_COLUMNS: bool = "true", key = "spark.sql.retainGroupColumns", DefaultOnly;
+
+    /// Which of two nested CTEs with one name is meant. It is the inner one.
+    _CTE_PRECEDENCE: String = "CORRECTED", key = "spark.sql.legacy.ctePrecedencePolicy", DefaultOnly;
+
+    /// Whether `grouping_id` is an `int` instead of a `bigint`.
+    _INT_GROUPING_ID: bool = "false", key = "spark.sql.legacy.integerGroupingId", DefaultOnly;
+
+    /// Whether `grouping_id` takes its bits from the sets' keys before those listed in `GROUP BY`.
+    _GROUPING_ID_ORDER: bool = "false", key = "spark.sql.legacy.groupingIdWithAppendedUserGroupBy", DefaultOnly;
+
+    /// Whether `count(t.*)` counts the rows in which no column of `t` is NULL.
+    COUNT_TABLE_STAR: bool = "false", key = "spark.sql.legacy.allowStarWithSingleTableIdentifierInCount";
 }

@@ -11,12 +11,13 @@ use super::{Bound, ClauseKind, Inside, int};
 use crate::analyzer::Analyzer;
 use crate::correlation::outer_column;
 use crate::errors;
+use crate::settings::COUNT_TABLE_STAR;
 
 /// The functions whose one `WITHIN GROUP` key is the value that they aggregate.
 const ORDERED_SET: [&str; 3] = ["percentile_cont", "percentile_disc", "mode"];
 const CONCATENATING: [&str; 2] = ["listagg", "string_agg"];
-const SKIPPING_NULLS: [&str; 7] =
-    ["first", "first_value", "last", "last_value", "any_value", "collect_list", "array_agg"];
+const CHOOSING: [&str; 5] = ["first", "first_value", "last", "last_value", "any_value"];
+const COLLECTING: [&str; 3] = ["collect_list", "array_agg", "collect_set"];
 
 impl Analyzer<'_> {
     /// An aggregate over the groups of a query, as the column that will hold it.
@@ -88,8 +89,13 @@ impl Analyzer<'_> {
         if let Some(filter) = &filter {
             label = format!("{label} FILTER (WHERE {})", filter.label);
         }
-        if call.ignore_nulls == Some(true) && !SKIPPING_NULLS.contains(&name) {
+        if call.ignore_nulls == Some(true) && !CHOOSING.contains(&name) && !COLLECTING.contains(&name) {
             return Err(errors::unsupported_syntax(name, "IGNORE NULLS"));
+        }
+
+        let keeps_nulls = call.ignore_nulls == Some(false) && COLLECTING.contains(&name);
+        if keeps_nulls {
+            label.push_str(" RESPECT NULLS");
         }
 
         let expr = expr.replace(&mut |expr| {
@@ -102,7 +108,11 @@ impl Analyzer<'_> {
             });
             let (args, own_filter) = expr.args().split_at(expr.args().len() - usize::from(resolved.has_filter));
             let args = args.iter().chain(keys.iter().map(|key| &key.expr)).chain(own_filter).cloned().collect();
-            let aggregate = expr.rebuilt(kind, args);
+            let data_type = match expr.data_type() {
+                DataType::Array(array) if keeps_nulls => DataType::array(array.element.clone(), true),
+                other => other.clone(),
+            };
+            let aggregate = Expr::new(kind, args, data_type, expr.nullable());
             Some(filter.as_ref().map_or_else(|| aggregate.clone(), |filter| filtered(&aggregate, &filter.expr)))
         });
         Ok(Typed { expr, label })
@@ -113,7 +123,8 @@ impl Analyzer<'_> {
         let args = match &*star.kind {
             ExprKind::Star { qualifier, except, .. } if !qualifier.is_empty() || !except.is_empty() => {
                 let columns = self.expand(star)?;
-                if !qualifier.is_empty() && columns.iter().all(|column| column.attribute.is_some()) {
+                let names_table = !qualifier.is_empty() && columns.iter().all(|column| column.attribute.is_some());
+                if names_table && !self.config.get(COUNT_TABLE_STAR) {
                     return Err(errors::count_of_table_star(qualifier.join(".")));
                 }
                 columns.into_iter().map(Bound::typed).collect()

@@ -27,8 +27,14 @@ fn unknown_function(name: &[String]) -> favilla_common::Error {
     unresolved_routine(name, "[`system`.`builtin`, `system`.`session`, `spark_catalog`.`default`]")
 }
 
-pub fn definition(call: &FunctionCall) -> Result<&'static Definition> {
-    lookup(&function_name(&call.name)?).ok_or_else(|| unknown_function(&call.name))
+/// The kind of the function with this lower-case name, if users may call it.
+pub fn category(name: &str, written: &[String]) -> Result<Category> {
+    match lookup(name) {
+        Some(definition) => Ok(definition.category),
+        // The DataFrame API has this one, though SQL does not list it.
+        None if name == "product" => Ok(Category::Aggregate),
+        None => Err(unknown_function(written)),
+    }
 }
 
 /// Refuses the clauses that only aggregates take.
@@ -55,9 +61,8 @@ impl Analyzer<'_> {
             _ if Generator::named(&name).is_some() => return Err(self.misplaced_generator(&name)),
             _ => {}
         }
-        // The client calls some functions that SQL cannot.
-        let (name, category) = lookup(&name).map_or((&*name, Category::Scalar), |found| (found.name, found.category));
-        match category {
+        let name = name.as_str();
+        match category(name, &call.name)? {
             Category::Aggregate => self.grouped_aggregate(name, call),
             Category::Window => Err(errors::window_without_over(name)),
             Category::Generator => Err(self.misplaced_generator(name)),
@@ -70,8 +75,7 @@ impl Analyzer<'_> {
                     Some(operands) => (operands, vec![]),
                     None => self.arguments(name, &call.args)?,
                 };
-                let spelling = call.name.last().map_or(name, String::as_str);
-                Ok(resolve_named(spelling, args, named, self.config)?.into())
+                Ok(resolve_named(name, args, named, self.config)?.into())
             }
         }
     }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use favilla_common::{Result, names};
 use favilla_plan::Column;
 
+use super::Bound;
 use crate::analyzer::Analyzer;
 use crate::errors;
 use crate::resolved::Resolved;
@@ -118,26 +119,38 @@ impl Clause {
     }
 
     /// Finds a column of the input or of the select list, with Spark's precedence for this clause.
-    pub fn find(&mut self, name: &[String], inside: Inside, case_sensitive: bool) -> Result<Option<Found>> {
-        let in_input = self.input.scope.resolve(name, case_sensitive);
-        if let Some(selected) = &self.selected {
-            let in_output = selected.scope.resolve(name, case_sensitive);
-            let input_first = match &in_input {
-                Ok(Some(found)) => inside == Inside::Aggregate || self.prefers_input(&found.attribute.column),
-                _ => false,
-            };
-            return if input_first || matches!(in_output, Ok(None)) { in_input } else { in_output };
+    /// `bind` fails if the column lacks the fields that follow it in the name.
+    pub fn find(
+        &mut self,
+        name: &[String],
+        inside: Inside,
+        case_sensitive: bool,
+        bind: impl Fn(Found) -> Result<Bound>,
+    ) -> Result<Option<Bound>> {
+        let input_first = self.selected.is_some()
+            && matches!(self.input.scope.resolve(name, case_sensitive), Ok(Some(found))
+                if inside == Inside::Aggregate || self.prefers_input(&found.attribute.column));
+        let mut nearest = [self.selected.clone(), Some(self.input.clone())];
+        if input_first {
+            nearest.reverse();
         }
-        if let Some(found) = in_input? {
-            return Ok(Some(found));
-        }
-        for relation in self.lower_relations() {
-            if let Some(found) = relation.scope.resolve(name, case_sensitive)? {
-                self.dropped.push(found.attribute.column.clone());
-                return Ok(Some(found));
+        let lower = self.lower_relations().map(|relation| (relation, true));
+        let mut first_error = None;
+        for (relation, is_lower) in nearest.into_iter().flatten().map(|relation| (relation, false)).chain(lower) {
+            let Some(found) = relation.scope.resolve(name, case_sensitive).transpose() else { continue };
+            match found.and_then(|found| Ok((found.attribute.column.clone(), bind(found)?))) {
+                Ok((column, bound)) => {
+                    self.dropped.extend(is_lower.then_some(column));
+                    return Ok(Some(bound));
+                }
+                // These clauses look further when a name is ambiguous or its field is missing.
+                Err(error) if matches!(self.kind, ClauseKind::OrderBy | ClauseKind::Having) => {
+                    first_error.get_or_insert(error);
+                }
+                Err(error) => return Err(error),
             }
         }
-        Ok(None)
+        first_error.map_or(Ok(None), Err)
     }
 
     fn prefers_input(&self, column: &Column) -> bool {

@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use favilla_common::{DataType, Result, names};
+use favilla_common::{Config, DataType, Result, names};
 use favilla_functions::Typed;
 use favilla_plan::unresolved::{FunctionCall, PlanId};
 use favilla_plan::{ColumnId, Expr, Kind};
 use itertools::Itertools;
 
+use super::time_window::window_column;
 use super::{Bound, Clause, ClauseKind, Inside};
 use crate::analyzer::Analyzer;
 use crate::errors;
@@ -38,6 +39,28 @@ impl Bound {
     }
 }
 
+/// Follows a path of fields from `base`.
+pub fn fields(base: Bound, path: &[String], config: &Config) -> Result<Bound> {
+    path.iter().try_fold(base, |base, field| {
+        let index = Typed::literal(field.as_str(), DataType::String);
+        let extracted = favilla_functions::extract(base.typed(), index, config)?;
+        let metadata = match (extracted.expr.kind(), extracted.expr.args().first().map(Expr::data_type)) {
+            (Kind::GetField(at), Some(DataType::Struct(fields))) => fields[*at].metadata.clone(),
+            _ => None,
+        };
+        Ok(Bound { name: Some(field.as_str().into()), metadata, ..extracted.into() })
+    })
+}
+
+/// What `name` means, given what its first `parts` parts do.
+fn complete(mut start: Bound, name: &[String], parts: usize, config: &Config) -> Result<Bound> {
+    // A column is shown in the case in which it was asked for.
+    if start.attribute.is_some() && start.label != name[parts - 1] {
+        (start.label, start.name) = (name[parts - 1].clone(), Some(name[parts - 1].as_str().into()));
+    }
+    fields(start, &name[parts..], config)
+}
+
 impl Analyzer<'_> {
     pub(super) fn column(&mut self, name: &[String], plan_id: Option<PlanId>) -> Result<Bound> {
         let found = match plan_id {
@@ -45,52 +68,36 @@ impl Analyzer<'_> {
             Some(plan_id) => Some(self.data_frame_column(name, plan_id)?),
             None => self.find_name(name)?,
         };
-        let (mut bound, parts) = found.ok_or_else(|| self.clause().nearest().scope.unresolved(name))?;
-        // A column is shown in the case in which it was asked for.
-        if bound.attribute.is_some() && bound.label != name[parts - 1] {
-            (bound.label, bound.name) = (name[parts - 1].clone(), Some(name[parts - 1].as_str().into()));
-        }
-        self.fields(bound, &name[parts..])
+        found.ok_or_else(|| self.clause().nearest().scope.unresolved(name))
     }
 
-    /// Follows a path of fields from `base`.
-    pub fn fields(&self, base: Bound, path: &[String]) -> Result<Bound> {
-        path.iter().try_fold(base, |base, field| {
-            let index = Typed::literal(field.as_str(), DataType::String);
-            let extracted = favilla_functions::extract(base.typed(), index, self.config)?;
-            let metadata = match (extracted.expr.kind(), extracted.expr.args().first().map(Expr::data_type)) {
-                (Kind::GetField(at), Some(DataType::Struct(fields))) => fields[*at].metadata.clone(),
-                _ => None,
-            };
-            Ok(Bound { name: Some(field.as_str().into()), metadata, ..extracted.into() })
-        })
-    }
-
-    /// What `name` starts with, and how many of its parts that took.
-    fn find_name(&mut self, name: &[String]) -> Result<Option<(Bound, usize)>> {
-        let (case_sensitive, inside) = (self.case_sensitive, self.clause().inside);
+    fn find_name(&mut self, name: &[String]) -> Result<Option<Bound>> {
+        let (config, case_sensitive, inside) = (self.config, self.case_sensitive, self.clause().inside);
+        let starting_with = |start| complete(start, name, 1, config).map(Some);
         if let Some(parameter) = self.clause().parameters.iter().rfind(|p| self.same_name(&p.name, &name[0])) {
             let bound = Bound::new(Expr::column(parameter), "namedlambdavariable()");
-            return Ok(Some((Bound { name: Some(parameter.name.clone()), ..bound }, 1)));
+            return starting_with(Bound { name: Some(parameter.name.clone()), ..bound });
         }
-        if let Some(Found { attribute, parts }) = self.clause_mut().find(name, inside, case_sensitive)? {
-            return Ok(Some(((&attribute).into(), parts)));
+        let local = |found: Found| complete((&found.attribute).into(), name, found.parts, config);
+        if let Some(bound) = self.clause_mut().find(name, inside, case_sensitive, local)? {
+            return Ok(Some(bound));
+        }
+        if let Some(window) = self.clause().deferred.time_window.as_ref().filter(|_| self.same_name(&name[0], "window"))
+        {
+            return starting_with(window_column(window));
         }
         if let [word] = name
             && let Some((_, function)) = BARE_CALLS.iter().find(|(bare, _)| word.eq_ignore_ascii_case(bare))
         {
             let bound = self.function_call(&FunctionCall { name: vec![function.to_string()], ..Default::default() })?;
-            return Ok(Some((Bound { name: (*function == "grouping_id").then(|| word.as_str().into()), ..bound }, 1)));
+            return Ok(Some(Bound { name: (*function == "grouping_id").then(|| word.as_str().into()), ..bound }));
         }
         if let Some(alias) = self.lateral_alias(name)? {
-            return Ok(Some((alias, 1)));
+            return starting_with(alias);
         }
-        for clause in self.clauses.iter_mut().rev().skip(1) {
-            if let Some(Found { attribute, parts }) = clause.find(name, inside, case_sensitive)? {
-                return Ok(Some((Bound::outer(&attribute), parts)));
-            }
-        }
-        Ok(None)
+        let outer = |found: Found| complete(Bound::outer(&found.attribute), name, found.parts, config);
+        let mut enclosing = self.clauses.iter_mut().rev().skip(1);
+        enclosing.find_map(|clause| clause.find(name, inside, case_sensitive, outer).transpose()).transpose()
     }
 
     fn lateral_alias(&self, name: &[String]) -> Result<Option<Bound>> {
@@ -108,7 +115,7 @@ impl Analyzer<'_> {
         }
     }
 
-    fn data_frame_column(&mut self, name: &[String], plan_id: PlanId) -> Result<(Bound, usize)> {
+    fn data_frame_column(&mut self, name: &[String], plan_id: PlanId) -> Result<Bound> {
         let (case_sensitive, mut parts) = (self.case_sensitive, 0);
         let mut pick = |frame: &Resolved| {
             let found = frame.scope.resolve(name, case_sensitive)?.ok_or_else(|| frame.scope.unresolved(name))?;
@@ -116,7 +123,7 @@ impl Analyzer<'_> {
             Ok(vec![found.attribute.column.id])
         };
         let found = self.data_frame_columns(plan_id, &name.join("."), &mut pick)?.pop();
-        Ok((found.ok_or_else(|| errors::foreign_column(name.join(".")))?, parts))
+        complete(found.ok_or_else(|| errors::foreign_column(name.join(".")))?, name, parts, self.config)
     }
 
     /// The columns that `pick` chooses from a DataFrame, as this clause or an enclosing one sees them.
@@ -150,13 +157,12 @@ impl Analyzer<'_> {
 
 /// The columns with these ids, if the clause can use them all.
 fn reach(clause: &mut Clause, relation: &Resolved, ids: &[ColumnId]) -> Option<Attributes> {
-    let in_place = |at: usize, id| relation.attributes().get(at).filter(|attribute| attribute.column.id == id);
-    let mut find = |(at, &id): (usize, &ColumnId)| {
-        in_place(at, id).or_else(|| relation.scope.by_id(id)).cloned().or_else(|| {
+    let find = |&id: &ColumnId| {
+        relation.scope.by_id(id).cloned().or_else(|| {
             let attribute = clause.lower_relations().find_map(|lower| lower.scope.by_id(id).cloned())?;
             clause.dropped.push(attribute.column.clone());
             Some(attribute)
         })
     };
-    ids.iter().enumerate().map(&mut find).collect()
+    ids.iter().map(find).collect()
 }

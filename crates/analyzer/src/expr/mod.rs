@@ -26,7 +26,7 @@ use favilla_plan::{EvalMode, Expr, Named, SortKey, SortOrder};
 pub use generator::Generator;
 pub use generator::nullable;
 use itertools::Itertools;
-pub use subquery::same_shape;
+pub use subquery::common_type;
 
 use crate::analyzer::Analyzer;
 use crate::errors;
@@ -168,9 +168,11 @@ impl Analyzer<'_> {
         if let Some(attributes) = self.generator_item(item).map_err(|error| error.at(&item.origin))? {
             return Ok(attributes);
         }
-        let attributes = self.named(item)?.into_iter().map(|bound| self.output(bound)).collect_vec();
-        if let (ExprKind::Alias { .. }, [alias]) = (&*item.kind, &attributes[..]) {
-            self.clause_mut().add_alias(alias);
+        let bounds = self.named(item)?;
+        let is_computed = matches!(&bounds[..], [bound] if bound.attribute.is_none());
+        let attributes = bounds.into_iter().map(|bound| self.output(bound)).collect_vec();
+        if is_computed {
+            self.clause_mut().add_alias(&attributes[0]);
         }
         Ok(attributes)
     }

@@ -1,13 +1,12 @@
 //! Expands `*`, `t.*`, `s.*`, `* EXCEPT (..)` and `colRegex`.
 
-use favilla_common::errors::unsupported;
-use favilla_common::{DataType, Result, names};
+use favilla_common::{DataType, Result, Value};
 use favilla_plan::unresolved::{self, ExprKind, Name, PlanId};
 use itertools::Itertools;
-use regex::RegexBuilder;
 
-use super::Bound;
+use super::column::fields;
 use super::fields::field_of;
+use super::{Bound, constant, string};
 use crate::analyzer::Analyzer;
 use crate::errors;
 use crate::resolved::Resolved;
@@ -63,7 +62,7 @@ impl Analyzer<'_> {
             if removed.iter().any(|(at, other)| *at == position && overlaps(other)) {
                 return Err(errors::overlapping_except(except.iter().map(|name| name.join(".")).join(", ")));
             }
-            self.fields(columns[position].clone(), path)?;
+            fields(columns[position].clone(), path, self.config)?;
             removed.push((position, path));
         }
         for &(position, path) in removed.iter().filter(|(_, path)| !path.is_empty()) {
@@ -90,11 +89,16 @@ impl Analyzer<'_> {
         found.ok_or_else(|| scope.unresolved(name))
     }
 
+    /// `rlike` knows Java's syntax, on which the idiom for "all but a", `(a)?+.+`, depends.
     fn matching_columns(&mut self, pattern: &str, plan_id: Option<PlanId>) -> Result<Vec<Bound>> {
-        let regex = RegexBuilder::new(&format!("^(?:{pattern})$")).case_insensitive(!self.case_sensitive).build();
-        let regex = regex.map_err(|_| unsupported(format_args!("the column pattern {}", names::quote(pattern))))?;
-        let mut columns = self.star(&[], plan_id)?;
-        columns.retain(|column| regex.is_match(&column.output_name()));
-        Ok(columns)
+        let pattern = string(&format!(r"{}\A(?:{pattern})\z", if self.case_sensitive { "" } else { "(?i)" }));
+        let mut matching = Vec::new();
+        for column in self.star(&[], plan_id)? {
+            let matches = self.call("rlike", [string(&column.output_name()), pattern.clone()])?;
+            if constant(&matches)? == Some(Value::Boolean(true)) {
+                matching.push(column);
+            }
+        }
+        Ok(matching)
     }
 }

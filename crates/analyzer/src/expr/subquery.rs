@@ -1,6 +1,6 @@
 //! Scalar, `EXISTS` and `IN` subqueries.
 
-use favilla_common::{DataType, Result};
+use favilla_common::{Config, DataType, Field, Result};
 use favilla_functions::coercion::wider_type;
 use favilla_plan::unresolved::{self, Relation};
 use favilla_plan::{Expr, Kind, Named, Plan, SubqueryKind};
@@ -66,8 +66,7 @@ impl Analyzer<'_> {
         let (mut args, mut items) = (Vec::new(), Vec::new());
         for (value, column) in values.into_iter().zip(plan.output()) {
             let (left, right) = (value.expr.data_type(), &column.data_type);
-            let common = wider_type(left, right, self.config)
-                .or_else(|| same_shape(left, right).then(|| left.as_nullable()))
+            let common = common_type(left, right, self.config)
                 .ok_or_else(|| errors::in_subquery_types(&label, &value.label, left, right))?;
             if !common.is_orderable() {
                 return Err(favilla_functions::errors::not_orderable(&label, "insubquery", &common));
@@ -86,14 +85,34 @@ impl Analyzer<'_> {
     }
 }
 
-/// Whether two types differ at most in nullability and in the names of fields.
-pub fn same_shape(a: &DataType, b: &DataType) -> bool {
-    match (a, b) {
-        (DataType::Array(a), DataType::Array(b)) => same_shape(&a.element, &b.element),
-        (DataType::Map(a), DataType::Map(b)) => same_shape(&a.key, &b.key) && same_shape(&a.value, &b.value),
-        (DataType::Struct(a), DataType::Struct(b)) => {
-            a.len() == b.len() && a.iter().zip(b.iter()).all(|(a, b)| same_shape(&a.data_type, &b.data_type))
-        }
-        _ => a == b,
+/// The type that two columns are compared or combined in. Structs that differ in their names keep the left one's.
+pub fn common_type(left: &DataType, right: &DataType, config: &Config) -> Option<DataType> {
+    if left == right {
+        Some(left.clone())
+    } else {
+        wider_type(left, right, config).or_else(|| by_position(left, right))
     }
+}
+
+fn by_position(a: &DataType, b: &DataType) -> Option<DataType> {
+    Some(match (a, b) {
+        (DataType::Array(a), DataType::Array(b)) => {
+            DataType::array(by_position(&a.element, &b.element)?, a.contains_null || b.contains_null)
+        }
+        (DataType::Map(a), DataType::Map(b)) => {
+            let (key, value) = (by_position(&a.key, &b.key)?, by_position(&a.value, &b.value)?);
+            DataType::map(key, value, a.value_contains_null || b.value_contains_null)
+        }
+        (DataType::Struct(a), DataType::Struct(b)) if a.len() == b.len() => {
+            let field = |(a, b): (&Field, &Field)| {
+                Some(Field {
+                    data_type: by_position(&a.data_type, &b.data_type)?,
+                    nullable: a.nullable || b.nullable,
+                    ..a.clone()
+                })
+            };
+            DataType::Struct(a.iter().zip(b.iter()).map(field).collect::<Option<_>>()?)
+        }
+        _ => (a == b).then(|| a.clone())?,
+    })
 }

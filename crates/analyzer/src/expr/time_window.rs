@@ -10,6 +10,7 @@ use favilla_plan::unresolved::FunctionCall;
 use favilla_plan::{Column, Comparison, EvalMode, Expr};
 use itertools::Itertools;
 
+use super::column::fields;
 use super::fields::field_of;
 use super::{Bound, ClauseKind, constant, long, nullable};
 use crate::analyzer::Analyzer;
@@ -68,7 +69,7 @@ impl Analyzer<'_> {
         let window = self.windows_of(self.clause().deferred.inline(&time), duration, slide, start)?;
         let known = self.clause_mut().deferred.time_window.get_or_insert_with(|| window.clone());
         match known.candidates == window.candidates {
-            true => Ok((&Attribute::new(known.column.clone(), Some(MARK.into()))).into()),
+            true => Ok(window_column(known)),
             false => Err(errors::several_time_windows()),
         }
     }
@@ -92,7 +93,7 @@ impl Analyzer<'_> {
         let (sliding, data_type) = (overlap > 1, windows[0].data_type().clone());
         let column = Column::new("window", data_type.clone(), sliding);
         let candidates = if sliding { self.call("array", windows)? } else { windows[0].clone() };
-        let end = self.fields(Bound::new(Expr::column(&column), ""), &["end".into()])?.expr;
+        let end = fields(Bound::new(Expr::column(&column), ""), &["end".into()], self.config)?.expr;
         Ok(TimeWindow { column, candidates, sliding, condition: Expr::compare(Comparison::Lt, time, end) })
     }
 
@@ -149,4 +150,8 @@ impl Analyzer<'_> {
         }
         .ok_or_else(|| errors::cannot_parse_interval(&span.label))
     }
+}
+
+pub fn window_column(window: &TimeWindow) -> Bound {
+    (&Attribute::new(window.column.clone(), Some(MARK.into()))).into()
 }

@@ -1,12 +1,13 @@
 //! Resolves `OVER`, with Spark's default frames and its checks on frames.
 
+use favilla_common::types::IntervalUnit;
 use favilla_common::{DataType, Origin, Result, Value};
 use favilla_functions::{Category, Typed, resolve_named};
 use favilla_plan::unresolved::{self, ExprKind, FunctionCall, WindowSpec};
 use favilla_plan::{Column, Expr, Frame, FrameBound, FrameUnit, Kind, SortKey, WindowCall};
 use itertools::Itertools;
 
-use super::call::{check_plain, definition};
+use super::call::{category, check_plain, function_name};
 use super::{Bound, ClauseKind, Inside, constant, long};
 use crate::analyzer::Analyzer;
 use crate::errors;
@@ -63,16 +64,16 @@ impl Analyzer<'_> {
         let ExprKind::Call(call) = &*function.kind else {
             return Err(errors::not_a_window_function(self.expr(function)?.label));
         };
-        let definition = definition(call)?;
-        match definition.category {
+        let name = function_name(&call.name)?;
+        match category(&name, &call.name)? {
             Category::Aggregate => {
-                let aggregate = self.aggregate(definition.name, call)?;
+                let aggregate = self.aggregate(&name, call)?;
                 match call.distinct {
                     true => Err(errors::distinct_window(aggregate.label)),
                     false => Ok(aggregate),
                 }
             }
-            Category::Window => self.window_function(definition.name, call),
+            Category::Window => self.window_function(&name, call),
             _ => Err(errors::not_a_window_function(self.expr(function)?.label)),
         }
     }
@@ -201,7 +202,7 @@ impl Analyzer<'_> {
             (Date, Long) if value.as_int().is_some_and(|days| i32::try_from(days).is_ok()) => {
                 (self.cast(offset.expr.clone(), &Int)?, Date)
             }
-            (Date, Int | YearMonthInterval(..) | DayTimeInterval(..))
+            (Date, Int | YearMonthInterval(..) | DayTimeInterval(_, IntervalUnit::Day))
             | (Timestamp | TimestampNtz, YearMonthInterval(..) | DayTimeInterval(..) | CalendarInterval)
             | (YearMonthInterval(..), YearMonthInterval(..))
             | (DayTimeInterval(..), DayTimeInterval(..)) => (offset.expr.clone(), key_type.clone()),

@@ -61,6 +61,7 @@ impl Analyzer<'_> {
         match expr.data_type() {
             DataType::Boolean => Ok(expr),
             DataType::Null => self.cast(expr, &DataType::Boolean),
+            _ if self.clause().kind == ClauseKind::Having => self.cast(expr, &DataType::Boolean),
             other => Err(errors::filter_not_boolean(&label, &label, other).at(&condition.origin)),
         }
     }
@@ -112,15 +113,15 @@ impl Analyzer<'_> {
     }
 
     pub(super) fn limit(&mut self, input: &Resolved, count: &unresolved::Expr) -> Result<Resolved> {
-        Ok(limited(input, 0, Some(self.row_count("limit", count)?)))
+        Ok(limited(input, 0, Some(self.row_count(input, "limit", count)?)))
     }
 
     pub(super) fn offset(&mut self, input: &Resolved, count: &unresolved::Expr) -> Result<Resolved> {
-        Ok(limited(input, self.row_count("offset", count)?, None))
+        Ok(limited(input, self.row_count(input, "offset", count)?, None))
     }
 
-    fn row_count(&mut self, name: &str, count: &unresolved::Expr) -> Result<usize> {
-        let Bound { expr, label, .. } = self.scalars("GlobalLimit", &Resolved::one_row(), |this| this.expr(count))?;
+    fn row_count(&mut self, input: &Resolved, name: &str, count: &unresolved::Expr) -> Result<usize> {
+        let Bound { expr, label, .. } = self.scalars("GlobalLimit", input, |this| this.expr(count))?;
         match constant(&expr)? {
             None => Err(errors::row_count_not_constant(name, label)),
             Some(_) if *expr.data_type() != DataType::Int => Err(errors::row_count_type(name, label, expr.data_type())),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use favilla_common::errors::column_already_exists;
 use favilla_common::{DataType, Field, Result, names};
-use favilla_functions::coercion::wider_type;
+
 use favilla_plan::unresolved::SetOperator;
 use favilla_plan::{Aggregate, Column, Comparison, Expr, Generate, Join, JoinKind, Named, Plan, Union};
 use itertools::Itertools;
@@ -14,7 +14,7 @@ use super::order::limited;
 use crate::analyzer::Analyzer;
 use crate::errors;
 use crate::expr::fields::{field_of, null_if_null};
-use crate::expr::{Bound, filtered, int, long, same_shape};
+use crate::expr::{Bound, common_type, filtered, int, long};
 use crate::lineage::Lineage;
 use crate::resolved::{Parts, Resolved};
 use crate::scope::{Attribute, Scope};
@@ -63,8 +63,7 @@ impl Analyzer<'_> {
         }
         let common = |(at, (left, right)): (usize, (&Column, &Column))| {
             let (left, right) = (&left.data_type, &right.data_type);
-            let common = if left == right { Some(left.clone()) } else { wider_type(left, right, self.config) };
-            common.or_else(|| same_shape(left, right).then(|| left.as_nullable())).ok_or_else(|| {
+            common_type(left, right, self.config).ok_or_else(|| {
                 let ordinal = ["first", "second", "third"].get(at).map_or(format!("{}th", at + 1), ToString::to_string);
                 errors::column_types_differ(operator, ordinal, "second", right, left, "")
             })

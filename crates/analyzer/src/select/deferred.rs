@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use favilla_plan::{Column, ColumnId, Expr, Generate, Named, Plan, SortKey, Window, WindowCall};
 use indexmap::IndexMap;
+use itertools::Itertools;
 
 use crate::correlation::referenced;
 use crate::resolved::project;
@@ -145,6 +146,13 @@ impl Builder {
             positions.extend(definition.columns().into_iter().map(|column| (column.id, at)));
         }
         Self { plan, pending: definitions.into_iter().map(Some).collect(), positions }
+    }
+
+    /// Computes the window functions and generators, so that a filter does not change the rows that they see.
+    pub fn compute_across_rows(&mut self) {
+        let is_across_rows = |pending: &Option<Definition>| !matches!(pending, None | Some(Definition::Value(_)));
+        let values = self.provide(self.pending.iter().positions(is_across_rows).collect());
+        self.plan = append(self.plan.clone(), values);
     }
 
     pub fn filter(&mut self, conditions: Vec<Expr>) {

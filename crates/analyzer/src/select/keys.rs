@@ -11,8 +11,9 @@ use itertools::Itertools;
 
 use super::Definition;
 use crate::analyzer::Analyzer;
+use crate::correlation::referenced;
 use crate::errors;
-use crate::expr::ClauseKind;
+use crate::expr::{ClauseKind, function_name};
 use crate::scope::{Attribute, Attributes};
 
 /// A set of keys, as their positions.
@@ -80,8 +81,24 @@ impl Analyzer<'_> {
         if keys.found.len() > MAX_KEYS_IN_SETS {
             return Err(errors::too_many_grouping_keys(MAX_KEYS_IN_SETS));
         }
-        let key = |(expr, label): (Expr, _)| Named { column: Column::new(label, expr.data_type().clone(), true), expr };
-        Ok(Groups { keys: keys.found.into_iter().map(key).collect(), sets: Some(sets) })
+        let key = |(at, (expr, label)): (usize, (Expr, _))| {
+            let nullable = expr.nullable() || !sets.iter().all(|set| set.contains(&at));
+            Named { column: Column::new(label, expr.data_type().clone(), nullable), expr }
+        };
+        Ok(Groups { keys: keys.found.into_iter().enumerate().map(key).collect(), sets: Some(sets) })
+    }
+
+    /// A time window among the keys is a column that the select list can name, so it is resolved before the list.
+    pub(super) fn time_window_keys(&mut self, elements: &[GroupingElement]) -> Result<()> {
+        for element in elements {
+            if let GroupingElement::Key(key) = element
+                && let ExprKind::Call(call) = &*key.kind
+                && function_name(&call.name)? == "window"
+            {
+                self.expr(key)?;
+            }
+        }
+        Ok(())
     }
 
     fn product(&mut self, elements: &[GroupingElement], keys: &mut Keys) -> Result<Vec<Set>> {
@@ -121,6 +138,9 @@ impl Analyzer<'_> {
     fn key(&mut self, key: &unresolved::Expr, keys: &Keys) -> Result<Vec<(Expr, Arc<str>)>> {
         let position = keys.found.len();
         if let ExprKind::Ordinal(ordinal) = *key.kind {
+            if keys.items.iter().any(|item| matches!(*item.kind, ExprKind::Star { .. })) {
+                return Err(errors::group_position_with_star());
+            }
             let mut attributes = keys.lists.iter().flatten();
             let size = attributes.clone().count();
             let attribute = usize::try_from(ordinal).ok().and_then(|ordinal| attributes.nth(ordinal.checked_sub(1)?));
@@ -177,7 +197,8 @@ impl Analyzer<'_> {
             .map(|key| self.checked_key(&key.expr, key.name.clone()))
             .try_collect()?;
         let input = self.clause().input.plan.output();
-        let reads_input = |item: &Arc<Attribute>| deferred.inline(&item.expr).columns().any(|c| input.contains(c));
+        let reads_input =
+            |item: &Arc<Attribute>| referenced(&deferred.inline(&item.expr)).iter().any(|c| input.contains(c));
         if keys.is_empty() && lists.iter().flatten().any(reads_input) {
             return Err(errors::cannot_infer_group_by_all());
         }

@@ -44,6 +44,9 @@ impl Analyzer<'_> {
         grouping: Option<&Grouping>,
     ) -> Result<Resolved> {
         self.select_with(input, |this| {
+            if let Some(Grouping::Elements(elements)) = grouping {
+                this.time_window_keys(elements)?;
+            }
             let lists = items.iter().map(|item| this.select_item(item)).collect::<Result<Vec<_>>>()?;
             let groups = grouping.map(|grouping| this.groups(grouping, items, &lists)).transpose()?;
             Ok((lists.concat(), groups))
@@ -96,6 +99,7 @@ impl Select {
         }
         let mut builder = Builder::new(plan, definitions);
         builder.filter(having);
+        builder.compute_across_rows();
         builder.filter(qualify);
         let below = self.groups.is_none().then(|| self.input.clone());
         Ok(Parts { below, ..self.input.above(builder.project(&outputs), scope, renumbering) })
