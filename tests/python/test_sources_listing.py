@@ -129,6 +129,10 @@ def test_pruned_partitions_are_never_opened(spark, put, tmp_path):
     assert found(df.where("k * 2 < 5")) == ["k=1/x", "k=2/x"]
     assert found(df.where("k < 3 AND (k = 1 OR f = 'none')")) == ["k=1/x"]
     assert found(df.where("k > 7")) == []
+    df.createOrReplaceTempView("t")
+    assert found(spark.sql("FROM t SELECT f WHERE k + 1 = (SELECT max(id) FROM range(3))")) == [
+        "k=1/x"
+    ]
 
 
 @pytest.mark.parametrize(

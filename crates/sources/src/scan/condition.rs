@@ -91,7 +91,7 @@ impl Condition {
         Self { columns, written_at, test, needed: true, rest: 0, tested: 0.0, passed: 0.0, nanos: 0.0, verdicts }
     }
 
-    pub fn is_optional(&self) -> bool {
+    fn is_optional(&self) -> bool {
         matches!(self.test, Test::Runtime { .. })
     }
 

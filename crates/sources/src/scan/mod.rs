@@ -28,7 +28,7 @@ use crate::format::{self, Split};
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ScanSpec {
     pub output: Vec<Column>,
-    /// The filters that the scan applies to rows.
+    /// The filters that the scan applies to rows. The caller replaces their subqueries with values before it runs.
     pub filters: Vec<Expr>,
     /// The filters that the caller must apply to the output.
     pub remaining: Vec<Expr>,
@@ -97,9 +97,9 @@ pub fn plan_scan(
     for filter in filters.iter().flat_map(Expr::conjuncts) {
         let names_only_partitions = filter.columns().all(|c| partition_columns.iter().any(|(column, _)| column == c));
         // A filter that follows one that we cannot apply may rely on it: not to fail, or for the rows that `rand` sees.
-        let kind = if !remaining.is_empty() || !filter.is_deterministic() || filter.has_subquery() {
+        let kind = if !remaining.is_empty() || !filter.is_deterministic() {
             &mut remaining
-        } else if names_only_partitions && filter.columns().next().is_some() {
+        } else if names_only_partitions && filter.columns().next().is_some() && !filter.has_subquery() {
             &mut partition_filters
         } else {
             &mut row_filters

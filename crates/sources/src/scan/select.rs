@@ -151,9 +151,9 @@ impl Selector {
         if !selector.enter(&|_| Bounds::UNKNOWN) {
             return Ok(None);
         }
-        for condition in selector.conditions.iter().filter(|condition| condition.is_optional()) {
+        for condition in &selector.conditions {
             if let Some(keys) = condition.columns.iter().map(|&column| selector.constants[column].clone()).collect()
-                && !condition.evaluate(keys, 1)?.value(0)
+                && condition.evaluate(keys, 1).is_ok_and(|passes| !passes.value(0))
             {
                 return Ok(None);
             }
