@@ -9,6 +9,10 @@ favilla_common::conditions! {
         = Analysis, "DATATYPE_MISMATCH.UNSUPPORTED_INPUT_TYPE", "42K09",
         "In {sqlExpr}, {functionName} cannot take a value that holds {dataType}.";
 
+    wrong_input(paramIndex: Text, functionName: Id, requiredType: Type, inputSql: Quoted, inputType: Type)
+        = Analysis, "UNEXPECTED_INPUT_TYPE", "42K09",
+        "The {paramIndex} argument of {functionName} must be {requiredType}, but {inputSql} is {inputType}.";
+
     flag_not_boolean(funcName: Text) = Analysis, "_LEGACY_ERROR_TEMP_1210", "",
         "The second argument of {funcName} must be true or false.";
 

@@ -99,3 +99,42 @@ impl Aggregate {
         }))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use arrow::compute::concat;
+    use datafusion_expr::EmitTo;
+    use favilla_common::Config;
+    use favilla_functions::random::XorShift;
+    use favilla_functions::{Typed, resolve};
+    use favilla_plan::Column;
+
+    use super::*;
+    use crate::accumulator::numbers::collect;
+
+    /// Spilling emits some groups early and merges states, which must not change any result.
+    #[test]
+    fn states_emitted_in_pieces_merge_to_the_direct_result() {
+        const GROUPS: usize = 30;
+        let mut random = XorShift::new(7);
+        let groups: Vec<_> = (0..4000).map(|_| random.next_below(GROUPS as i32 - 1) as usize).collect();
+        let numbers = groups.iter().map(|_| Some(i64::from(random.next_below(40))).filter(|number| *number > 3));
+        let input = collect(numbers, &DataType::Long);
+        let column = Typed::unlabelled(Expr::column(&Column::new("x", DataType::Long, true)));
+        let unary = "count sum avg min first last mode median collect_list collect_set approx_count_distinct";
+        for (name, arity) in unary.split(' ').map(|name| (name, 1)).chain([("max_by", 2)]) {
+            let call = resolve(name, vec![column.clone(); arity], &Config::default()).unwrap();
+            let start = || Aggregate::new(&call.expr).unwrap().accumulator().unwrap();
+            let (mut direct, mut partial, mut merged) = (start(), start(), start());
+            direct.update(&vec![input.clone(); arity], &Rows::grouped(&groups, GROUPS)).unwrap();
+            for (i, batch) in groups.chunks(20).enumerate() {
+                partial.update(&vec![input.slice(20 * i, 20); arity], &Rows::grouped(batch, GROUPS)).unwrap();
+            }
+            for (emit, emitted) in [(EmitTo::First(11), 0..11), (EmitTo::All, 11..GROUPS)] {
+                merged.merge(&partial.state(emit).unwrap(), &Rows::grouped(&Vec::from_iter(emitted), GROUPS)).unwrap();
+            }
+            let (head, tail) = (merged.finish(EmitTo::First(5)).unwrap(), merged.finish(EmitTo::All).unwrap());
+            assert_eq!(&concat(&[&head, &tail]).unwrap(), &direct.finish(EmitTo::All).unwrap(), "{name}");
+        }
+    }
+}

@@ -6,7 +6,7 @@ use arrow::array::UInt32Array;
 use arrow::buffer::{NullBuffer, OffsetBuffer};
 use favilla_functions::arrays;
 use favilla_functions::compare::comparator;
-use favilla_functions::errors::{unexpected_null, value_out_of_range};
+use favilla_functions::errors::{argument_not_foldable, unexpected_null, value_out_of_range};
 use favilla_functions::prelude::*;
 use itertools::Itertools;
 
@@ -144,9 +144,12 @@ fn mode(call: &mut Invocation) -> Result<Expr> {
         return Err(errors::within_group_missing("mode"));
     }
     if call.args.len() == 2 {
-        call.require(1, &[Accepts::Type(DataType::Boolean)])?;
-        if call.constant(1, "deterministic")?.is_null() {
-            return Err(unexpected_null(call.sql(), "deterministic"));
+        let (label, data_type) = (&call.args[1].label, call.data_type(1));
+        match call.try_constant(1)? {
+            None => return Err(argument_not_foldable("mode", "deterministic", &DataType::Boolean)),
+            Some(Value::Null) => return Err(unexpected_null(label, "`deterministic`")),
+            Some(Value::Boolean(_)) => {}
+            Some(_) => return Err(errors::wrong_input("second", "mode", &DataType::Boolean, label, &data_type)),
         }
     }
     if take_flag(call)? {
