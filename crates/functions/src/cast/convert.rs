@@ -105,6 +105,10 @@ impl Conversion<'_> {
                     |value| if wraps || value.abs() <= i64::MAX as f64 { checked(value as i64) } else { None },
                 )
             }
+            // Spark takes a wide decimal through a double here, so a long run of nines rounds up.
+            Decimal(19.., scale) if !wraps && *self.to != Long => {
+                self.map(|digits| checked(decimal::to_f64(digits, scale) as i64))
+            }
             Decimal(_, scale) => self.map(|digits: i128| {
                 let whole = digits / POWERS_OF_TEN[usize::from(scale)];
                 if wraps { Some(whole as i64) } else { checked(whole.try_into().ok()?) }

@@ -9,7 +9,8 @@ pub fn can_cast(from: &DataType, to: &DataType, mode: EvalMode) -> bool {
     let legacy = mode == EvalMode::Legacy;
     let is_exact = |data_type: &DataType| data_type.is_numeric() && !data_type.is_floating();
     let part = |from: &DataType, from_nullable: bool, to: &DataType, to_nullable: bool| {
-        can_cast(from, to, mode) && (to_nullable || !(from_nullable || (legacy && may_give_null(from, to))))
+        can_cast(from, to, mode)
+            && (to_nullable || !(from_nullable || (mode != EvalMode::Ansi && may_give_null(from, to))))
     };
     match (from, to) {
         _ if from == to => true,

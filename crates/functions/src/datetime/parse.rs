@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use favilla_common::settings::TIME_ZONE;
 use favilla_common::{Config, DataType, Result, Value};
 
-use super::{Civil, MICROS_PER_SECOND, NANOS_PER_MICRO, Zone, now};
+use super::{Civil, MICROS_PER_HOUR, NANOS_PER_MICRO, Zone, now};
 use crate::coercion::timestamp_type;
 use crate::text::{split_sign, trim};
 
@@ -52,7 +52,7 @@ impl<'a> Cursor<'a> {
 
 struct Parts {
     days: Option<i64>,
-    micros: i64,
+    nanos: i64,
     zone: Option<Zone>,
 }
 
@@ -62,12 +62,12 @@ impl Parts {
         let time_only = cursor.eat('T') || cursor.0.trim_start_matches(|c: char| c.is_ascii_digit()).starts_with(':');
         let days = if time_only { None } else { Some(cursor.date(6)?) };
         let has_time = time_only || cursor.eat(' ') || cursor.eat('T');
-        let micros = if has_time { cursor.time()? / NANOS_PER_MICRO } else { 0 };
+        let nanos = if has_time { cursor.time()? } else { 0 };
         let zone = match cursor.0 {
             "" => None,
             name => Some(Zone::find(name.trim()).filter(|_| has_time)?),
         };
-        Some(Self { days, micros, zone })
+        Some(Self { days, nanos, zone })
     }
 }
 
@@ -82,30 +82,30 @@ pub fn parse_date(text: &str) -> Option<i32> {
 pub fn parse_timestamp(text: &str, zone: &Zone) -> Option<i64> {
     let parts = Parts::parse(text)?;
     let zone = parts.zone.as_ref().unwrap_or(zone);
-    zone.join(parts.days.unwrap_or_else(|| zone.split(now()).0.into()), parts.micros)
+    zone.join(parts.days.unwrap_or_else(|| zone.split(now()).0.into()), parts.nanos / NANOS_PER_MICRO)
 }
 
 /// A zone in the text, where it is allowed, is ignored.
 pub fn parse_timestamp_ntz(text: &str, allow_zone: bool) -> Option<i64> {
     let parts = Parts::parse(text).filter(|parts| allow_zone || parts.zone.is_none())?;
-    super::join(parts.days?, parts.micros)
+    super::join(parts.days?, parts.nanos / NANOS_PER_MICRO)
 }
 
-/// Nanoseconds since midnight, to the microsecond. The time may end in `AM` or `PM`.
+/// Nanoseconds since midnight. The time may end in `AM` or `PM`.
 pub fn parse_time(text: &str) -> Option<i64> {
-    const HOUR: i64 = 3600 * MICROS_PER_SECOND;
+    const HOUR: i64 = MICROS_PER_HOUR * NANOS_PER_MICRO;
     let text = trim(text);
     let suffix = text.split_at_checked(text.len().saturating_sub(2)).and_then(|(time, suffix)| {
         Some((time, ["AM", "PM"].iter().position(|half| half.eq_ignore_ascii_case(suffix))? as i64))
     });
     let parts = Parts::parse(suffix.map_or(text, |(time, _)| time))?;
-    let micros = match suffix {
-        _ if parts.days.is_some() || parts.zone.is_some() => return None,
-        Some(_) if !(HOUR..13 * HOUR).contains(&parts.micros) => return None,
-        Some((_, half)) => parts.micros % (12 * HOUR) + half * 12 * HOUR,
-        None => parts.micros,
-    };
-    Some(micros * NANOS_PER_MICRO)
+    match suffix {
+        _ if parts.days.is_some() || parts.zone.is_some() => None,
+        Some((_, half)) => {
+            (HOUR..13 * HOUR).contains(&parts.nanos).then(|| parts.nanos % (12 * HOUR) + half * 12 * HOUR)
+        }
+        None => Some(parts.nanos),
+    }
 }
 
 /// The date or timestamp that a word such as `epoch` or `today` stands for.
@@ -136,7 +136,7 @@ pub fn parse_literal(keyword: &str, text: &str, config: &Config) -> Result<Optio
     let names_zone = || Parts::parse(text).is_some_and(|parts| parts.zone.is_some());
     let data_type = match keyword {
         "DATE" => DataType::Date,
-        "TIME" => DataType::Time(6),
+        "TIME" => DataType::Time(Cursor(text.split_once('.').unwrap_or_default().1).digits().len().clamp(6, 9) as u8),
         "TIMESTAMP_NTZ" => DataType::TimestampNtz,
         "TIMESTAMP" if !names_zone() => timestamp_type(config),
         _ => DataType::Timestamp,

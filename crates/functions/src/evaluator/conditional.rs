@@ -1,7 +1,9 @@
 //! `AND`, `OR`, `CASE` and `COALESCE`, whose later arguments count only for the rows that are still undecided.
 
-use arrow::array::AsArray;
-use arrow::buffer::BooleanBuffer;
+use std::sync::Arc;
+
+use arrow::array::{AsArray, BooleanArray};
+use arrow::buffer::{BooleanBuffer, NullBuffer};
 use favilla_common::Result;
 use favilla_common::stack::grow;
 use favilla_plan::Kind;
@@ -15,7 +17,7 @@ const SPARSE: usize = 16;
 
 impl Frame<'_> {
     /// The values of a node for some rows, with no error from the others.
-    fn evaluate_where(&self, id: usize, rows: &BooleanBuffer) -> Result<Piece> {
+    pub(super) fn evaluate_where(&self, id: usize, rows: &BooleanBuffer) -> Result<Piece> {
         let (node, count) = (&self.nodes[id], rows.count_set_bits());
         let piece = |values, dense| Piece { rows: rows.clone(), values, dense };
         if count == self.rows {
@@ -46,19 +48,30 @@ impl Frame<'_> {
 
     /// `OR` if `decisive` is true, else `AND`.
     pub(super) fn connect(&self, terms: &[usize], decisive: bool) -> Result<Datum> {
-        let (mut live, mut unknown) = (BooleanBuffer::new_set(self.rows), None::<BooleanBuffer>);
+        self.decide(terms, BooleanBuffer::new_set(self.rows), decisive, &|term, live| self.evaluate_where(term, live))
+    }
+
+    /// Tests the terms in turn, each on the `live` rows for which none has yet been `decisive`.
+    pub(super) fn decide(
+        &self,
+        terms: &[usize],
+        mut live: BooleanBuffer,
+        decisive: bool,
+        test: &dyn Fn(usize, &BooleanBuffer) -> Result<Piece>,
+    ) -> Result<Datum> {
+        let mut unknown = None::<BooleanBuffer>;
         for term in terms {
             if is_empty(&live) {
                 break;
             }
-            let piece = self.evaluate_where(*term, &live)?;
+            let piece = test(*term, &live)?;
             live = &live ^ &rows_with(&piece, decisive);
             if let Some(nulls) = piece.nulls() {
                 unknown = Some(unknown.map_or_else(|| nulls.clone(), |unknown| &unknown | &nulls));
             }
         }
-        let unknown = unknown.map(|unknown| &unknown & &live);
-        Ok(Self::booleans(if decisive { !&live } else { live }, unknown))
+        let nulls = unknown.map(|unknown| NullBuffer::new(!&(&unknown & &live)));
+        Ok(Datum::Array(Arc::new(BooleanArray::new(if decisive { !&live } else { live }, nulls))))
     }
 
     pub(super) fn case(&self, args: &[usize]) -> Result<Datum> {

@@ -10,7 +10,8 @@ use favilla_plan::{Comparison, Expr};
 use hashbrown::HashSet;
 
 use super::Frame;
-use crate::{Datum, arrays, compare};
+use crate::arrays::{self, Piece};
+use crate::{Datum, compare};
 
 /// Up to this many candidates, comparing with each is faster than hashing.
 const MAX_COMPARED: usize = 3;
@@ -85,12 +86,18 @@ fn is_inline(view: u128) -> bool {
 }
 
 impl Frame<'_> {
+    /// A candidate is evaluated only for the rows that no earlier one has matched.
     pub(super) fn search(&self, value: &Datum, candidates: &[usize]) -> Result<Datum> {
-        let mut found = BooleanArray::new(BooleanBuffer::new_unset(self.rows), None);
-        for candidate in candidates {
-            let equal = compare::compare(Comparison::Eq, value, &self.evaluate(*candidate)?, self.rows)?;
-            found = arrow::compute::or_kleene(&found, &equal)?;
-        }
-        Ok(Datum::Array(Arc::new(found)))
+        let nulls = value.nulls(self.rows);
+        let live = nulls.clone().map_or_else(|| BooleanBuffer::new_set(self.rows), NullBuffer::into_inner);
+        let result = self.decide(candidates, live, true, &|candidate, live| {
+            let Piece { rows, values, dense } = self.evaluate_where(candidate, live)?;
+            let positions = dense.then(|| arrays::positions(live));
+            let value = positions.as_ref().map_or_else(|| Ok(value.clone()), |positions| value.take(positions))?;
+            let length = positions.map_or(self.rows, |positions| positions.len());
+            let equal = compare::compare(Comparison::Eq, &value, &values, length)?;
+            Ok(Piece { rows, values: Datum::Array(Arc::new(equal)), dense })
+        })?;
+        result.map(|array| arrays::with_nulls(array, nulls.as_ref()))
     }
 }

@@ -11,7 +11,7 @@ use std::cell::RefCell;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, RecordBatch, UInt32Array, new_empty_array};
+use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, UInt32Array, new_empty_array};
 use arrow::buffer::BooleanBuffer;
 use favilla_common::layout::arrow_type;
 use favilla_common::stack::grow;
@@ -312,10 +312,6 @@ impl<'a> Frame<'a> {
             return Err(errors::internal(format_args!("{kind:?} gave {length} of {rows} rows, as {layout}")));
         }
         Ok(if constant { Datum::Constant(result) } else { Datum::Array(result) })
-    }
-
-    fn booleans(values: BooleanBuffer, unknown: Option<BooleanBuffer>) -> Datum {
-        Datum::Array(Arc::new(BooleanArray::new(values, unknown.map(|unknown| (!&unknown).into()))))
     }
 }
 

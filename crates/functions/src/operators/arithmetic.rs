@@ -3,6 +3,7 @@
 use favilla_common::DataType::*;
 use favilla_common::settings::ANSI_ENABLED;
 use favilla_common::types::MAX_DECIMAL_PRECISION;
+use favilla_plan::Kind;
 
 use super::{cast_both, label_infix, operands_differ, temporal};
 use crate::coercion::{self, is_ansi_interval};
@@ -76,7 +77,7 @@ fn arithmetic(call: &mut Invocation) -> Result<Expr> {
     }
     label_infix(call, operator.symbol())?;
     let tries = call.name.starts_with("try_");
-    let (label, mode) = (call.sql(), call.semantics.mode);
+    let (label, mode, operands) = (call.sql(), call.semantics.mode, call.exprs());
     call.semantics.mode = if tries { EvalMode::Try } else { mode };
     let expr = match temporal::resolve(call, operator)? {
         Some(expr) => expr,
@@ -86,7 +87,19 @@ fn arithmetic(call: &mut Invocation) -> Result<Expr> {
         return Ok(expr);
     }
     call.label = Some(label);
-    Ok(Expr::new(expr.kind().clone(), expr.args().to_vec(), expr.data_type().clone(), true))
+    Ok(tried(&expr, &operands))
+}
+
+/// Makes the steps between the operands and the result, implicit casts included, give NULL instead of an error.
+fn tried(expr: &Expr, operands: &[Expr]) -> Expr {
+    let kind = match expr.kind() {
+        _ if operands.iter().any(|operand| operand.ptr_eq(expr)) => return expr.clone(),
+        Kind::Cast(semantics) if semantics.mode == EvalMode::Ansi => {
+            Kind::Cast(Semantics { mode: EvalMode::Try, ..semantics.clone() })
+        }
+        other => other.clone(),
+    };
+    Expr::new(kind, expr.args().iter().map(|arg| tried(arg, operands)).collect(), expr.data_type().clone(), true)
 }
 
 fn on_like_operands(call: &mut Invocation, operator: Operator) -> Result<Expr> {

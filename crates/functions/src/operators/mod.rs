@@ -28,10 +28,21 @@ pub(crate) fn can_fail(kernel: &str, call: &Expr, mode: EvalMode) -> Option<bool
     Some(match kernel {
         "+" | "-" | "*" | "negative" if data_type.is_floating() => false,
         "+" | "-" | "*" if matches!(data_type, DataType::Decimal(..38, _)) => false,
+        "/" | "%" if is_at_least_one(&call.args()[1]) && !matches!(data_type, DataType::Decimal(38, _)) => false,
         "+" | "-" | "*" | "/" | "%" | "div" | "negative" | "array_item" => raises,
         "&" | "|" | "^" | "map_value" => false,
         _ => return None,
     })
+}
+
+/// Whether dividing by this gives nothing larger.
+fn is_at_least_one(divisor: &Expr) -> bool {
+    match (divisor.as_literal(), divisor.data_type()) {
+        (Some(Value::Int(number)), _) => *number != 0,
+        (Some(Value::Float(number)), _) => number.0.abs() >= 1.0,
+        (Some(Value::Decimal(digits)), DataType::Decimal(_, scale)) => !crate::decimal::fits(*digits, *scale),
+        _ => false,
+    }
 }
 
 fn operands_differ(call: &Invocation) -> Error {

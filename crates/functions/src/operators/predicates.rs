@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use super::{cast_both, label_infix, operands_differ};
 use crate::prelude::*;
-use crate::{coercion, errors, settings};
+use crate::{coercion, decimal, errors, settings};
 
 /// Compares two values. NaN equals itself and is above all numbers. Only `<=>` takes NULL for a value.
 ///
@@ -24,6 +24,9 @@ fn compare(call: &mut Invocation) -> Result<Expr> {
         ">=" => Comparison::GtEq,
         _ => Comparison::NotEq,
     };
+    call.arity(2..=2)?;
+    round_literal(call, 1, comparison);
+    round_literal(call, 0, comparison.flipped());
     label_infix(call, if comparison == Comparison::NotEq { "=" } else { comparison.symbol() })?;
     let is_equality = matches!(comparison, Comparison::Eq | Comparison::NullSafeEq | Comparison::NotEq);
     let common = match (call.data_type(0), call.data_type(1)) {
@@ -39,6 +42,25 @@ fn compare(call: &mut Invocation) -> Result<Expr> {
         call.label = Some(format!("(NOT {})", call.sql()));
     }
     Ok(Expr::compare(comparison, call.expr(0), call.expr(1)))
+}
+
+/// Spark orders an integer against a decimal literal as against the nearest integer that gives the same answers, and
+/// shows that in the label. The comparison has the literal on its right.
+fn round_literal(call: &mut Invocation, position: usize, comparison: Comparison) {
+    let (Some(&Value::Decimal(digits)), DataType::Decimal(_, scale)) =
+        (call.args[position].expr.as_literal(), call.data_type(position))
+    else {
+        return;
+    };
+    let one = decimal::POWERS_OF_TEN[usize::from(scale)];
+    let rounded = match comparison {
+        Comparison::Gt | Comparison::LtEq => digits.div_euclid(one),
+        Comparison::Lt | Comparison::GtEq => -(-digits).div_euclid(one),
+        _ => return,
+    };
+    if let Some(rounded) = i64::try_from(rounded).ok().filter(|_| call.data_type(1 - position).is_integral()) {
+        call.args[position] = Typed::literal(rounded, DataType::Long);
+    }
 }
 
 /// Whether a value is at least `lower` and at most `upper`.

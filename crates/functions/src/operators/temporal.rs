@@ -18,7 +18,8 @@ pub(super) fn resolve(call: &mut Invocation, operator: Operator) -> Result<Optio
     let is_sum = matches!(operator, Operator::Add | Operator::Subtract);
     // Only a sum or a product may have its operands the other way round.
     let swaps = match operator {
-        Operator::Add => !is_datetime(&left) && (is_datetime(&right) || (is_interval(&left) && right == String)),
+        Operator::Add if is_datetime(&left) => false,
+        Operator::Add => is_datetime(&right) || (is_span(&left) && !is_span(&right) && right != Null),
         Operator::Multiply => is_interval(&right) && !is_interval(&left),
         _ => false,
     };
@@ -26,8 +27,8 @@ pub(super) fn resolve(call: &mut Invocation, operator: Operator) -> Result<Optio
     let is_temporal = match (&left, &right) {
         _ if matches!(operator, Operator::Multiply | Operator::Divide) => is_interval(&left),
         (Time(_), _) | (_, Time(_)) if is_sum => return Err(favilla_common::errors::unsupported("arithmetic on TIME")),
-        (Null | DayTimeInterval(..), DayTimeInterval(..)) | (CalendarInterval, CalendarInterval) => false,
-        (_, DayTimeInterval(..) | CalendarInterval) => is_sum,
+        (Null | DayTimeInterval(..), DayTimeInterval(..)) | (Null | CalendarInterval, CalendarInterval) => false,
+        _ if is_span(&right) => is_sum,
         _ => is_sum && (is_datetime(&left) || (operator == Operator::Subtract && is_datetime(&right))),
     };
     if !is_temporal {
@@ -51,6 +52,11 @@ pub(super) fn resolve(call: &mut Invocation, operator: Operator) -> Result<Optio
         (Date, _) => add_days(call, subtracts)?,
         _ => return Ok(None),
     }))
+}
+
+/// Whether adding this to anything else makes that a moment in time.
+fn is_span(data_type: &DataType) -> bool {
+    matches!(data_type, DayTimeInterval(..) | CalendarInterval)
 }
 
 fn is_interval(data_type: &DataType) -> bool {
