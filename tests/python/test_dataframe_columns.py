@@ -55,7 +55,9 @@ def test_the_hidden_key_of_a_using_join_is_reachable(spark, people):
 def test_filter_and_sort_reach_dropped_columns(people):
     ids = people.withColumnRenamed("boss", "manager").select("id").limit(5)
     assert [row.id for row in ids.filter(people.boss == 1).orderBy("age").collect()] == [3, 2]
-    assert ids.filter("age > 10").columns == ["id"]
+    assert ids.filter("age > 10").repartition("boss").columns == ["id"]
+    assert [row.id for row in ids.distinct().orderBy(people.age).collect()] == [3, 2, 1]
+    assert rows(people.drop("age").dropDuplicates(["id"]).filter(people.age < 15)) == [(3, 1)]
     assert condition(lambda: ids.select("age")) == "UNRESOLVED_COLUMN.WITH_SUGGESTION"
 
 

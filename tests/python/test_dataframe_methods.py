@@ -75,7 +75,8 @@ def test_unpivot_keeps_nulls_and_widens(dirty):
 
 def test_filter_and_sort_can_add_aggregates(spark):
     sums = spark.range(6).groupBy((F.col("id") % 3).alias("k")).agg(F.count("*").alias("n"))
-    assert rows(sums.filter(F.sum("id") > 3).orderBy(F.max("id").desc())) == [(2, 2), (1, 2)]
+    assert sorted(rows(sums.filter(F.sum("id") > 3))) == [(1, 2), (2, 2)]
+    assert rows(sums.orderBy(F.max("id").desc())) == [(2, 2), (1, 2), (0, 2)]
 
 
 def test_tail_takes_the_last_rows(spark):

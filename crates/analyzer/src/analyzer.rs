@@ -67,7 +67,7 @@ impl<'a> Analyzer<'a> {
                 resolved
             }
             None => {
-                let resolved = grow(|| self.apply_rule(relation.kind())).map_err(|e| e.at(relation.origin()))?;
+                let resolved = grow(|| self.apply_rule(relation)).map_err(|e| e.at(relation.origin()))?;
                 let resolved = resolved.identified(relation.plan_id());
                 if !self.is_standalone() && !matches!(relation.kind(), RelationKind::Read(_)) {
                     return Ok(resolved);

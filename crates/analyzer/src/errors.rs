@@ -177,6 +177,9 @@ favilla_common::conditions! {
         "With DISTINCT, {funcName} can be ordered only by its argument {funcArg}.";
 
     // Windows.
+    aggregate_needs_whole_partition(aggFunc: Quoted) = Analysis, "INVALID_WINDOW_SPEC_FOR_AGGREGATION_FUNC", "42601",
+        "The window of {aggFunc} can have neither an ORDER BY nor a frame.";
+
     window_without_over(funcName: Quoted) = Analysis, "WINDOW_FUNCTION_WITHOUT_OVER_CLAUSE", "42601",
         "The window function {funcName} needs an OVER clause.";
 

@@ -79,7 +79,7 @@ impl Search<'_> {
             return Ok(Trace::Absent);
         }
         if let [input] = &lineage.inputs[..] {
-            return self.follow(input);
+            return self.follow(relation, input);
         }
         if let Some(known) = self.joins.get(&relation.address()) {
             return Ok(known.clone());
@@ -89,11 +89,12 @@ impl Search<'_> {
         Ok(trace)
     }
 
-    fn follow(&mut self, (input, renumbering): &(Resolved, Renumbering)) -> Result<Trace> {
+    /// A column without a new id is lost, unless the relation lets dropped columns be brought back.
+    fn follow(&mut self, relation: &Resolved, (input, renumbering): &(Resolved, Renumbering)) -> Result<Trace> {
         Ok(match (grow(|| self.visit(input))?, renumbering) {
             (Trace::Columns(ids), Some(renumbering)) => {
-                let renumbered: Option<_> = ids.iter().map(|id| renumbering.get(id).copied()).collect();
-                renumbered.map_or(Trace::Lost, Trace::Columns)
+                let new_id = |id| renumbering.get(id).or(relation.below.is_some().then_some(id)).copied();
+                ids.iter().map(new_id).collect::<Option<_>>().map_or(Trace::Lost, Trace::Columns)
             }
             (trace, _) => trace,
         })
@@ -104,7 +105,7 @@ impl Search<'_> {
         let mut best = (0, Trace::Absent);
         for input in &join.lineage.inputs {
             let direct = 4 * u8::from(input.0.lineage.plan_id == Some(self.target));
-            let (rank, trace) = match self.follow(input)? {
+            let (rank, trace) = match self.follow(join, input)? {
                 Trace::Absent => continue,
                 Trace::Columns(ids) if ids.iter().all(|id| join.scope.by_id(*id).is_some()) => {
                     let hidden = join.scope.hidden.iter().any(|attribute| ids.contains(&attribute.column.id));

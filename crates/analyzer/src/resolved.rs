@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use favilla_common::stack::grow;
 use favilla_plan::unresolved::PlanId;
-use favilla_plan::{Column, ColumnId, JoinStrategy, Named, Node, Plan, Shared};
+use favilla_plan::{Column, ColumnId, JoinStrategy, Named, Plan, Shared};
 
 use crate::lineage::{Lineage, Renumbering};
 use crate::scope::{Attribute, Attributes, Scope};
@@ -168,19 +168,4 @@ pub fn project<'a>(
         items.push(computed.get(&attribute.column.id).cloned().unwrap_or_else(|| attribute.pass_through()));
     }
     input.project(items)
-}
-
-/// Makes a chain of one-input operators output `columns` too, which projections in it dropped.
-pub fn expose(plan: &Plan, columns: &[Column]) -> Plan {
-    let missing: Vec<_> = columns.iter().filter(|column| !plan.output().contains(column)).cloned().collect();
-    if missing.is_empty() {
-        return plan.clone();
-    }
-    match plan.node() {
-        Node::Project(project) => {
-            let items = project.items.iter().cloned().chain(missing.iter().map(Named::pass_through)).collect();
-            grow(|| expose(&project.input, &missing)).project(items)
-        }
-        _ => plan.map_inputs(|input| expose(input, &missing)),
-    }
 }

@@ -71,7 +71,12 @@ impl Analyzer<'_> {
         };
         let (mut keys, key_labels): (Vec<_>, Vec<_>) = self.sort_keys(&call.within_group)?.into_iter().unzip();
         check_within_group(name, call, &args, &keys)?;
-        let mut function = name.to_string();
+        // With one of these clauses, Spark labels a function by its main name.
+        let mut function = match name {
+            "first_value" | "last_value" if call.ignore_nulls.is_some() => name.replace("_value", ""),
+            "string_agg" if !keys.is_empty() => "listagg".into(),
+            _ => name.to_string(),
+        };
         if let Some(key) = keys.pop_if(|_| ORDERED_SET.contains(&name)) {
             let descending = Typed::literal(key.order.descending, DataType::Boolean);
             args.extend([self.expr(&call.within_group[0].expr)?.typed(), descending]);
@@ -159,6 +164,7 @@ pub fn filtered(aggregate: &Expr, condition: &Expr) -> Expr {
 
 fn check_within_group(name: &str, call: &FunctionCall, args: &[Typed], keys: &[SortKey]) -> Result<()> {
     match (args.first(), keys.len()) {
+        _ if call.distinct && ORDERED_SET.contains(&name) => Err(errors::within_group_distinct(name)),
         (_, 0) => Ok(()),
         (Some(value), _) if CONCATENATING.contains(&name) => {
             let is_value = |key: &SortKey| key.expr == value.expr;
@@ -168,7 +174,7 @@ fn check_within_group(name: &str, call: &FunctionCall, args: &[Typed], keys: &[S
             }
         }
         _ if !ORDERED_SET.contains(&name) => Err(errors::unsupported_syntax(name, "WITHIN GROUP (ORDER BY ...)")),
-        _ if call.distinct => Err(errors::within_group_distinct(name)),
+
         (_, 1) => Ok(()),
         (_, count) => Err(errors::within_group_key_count(name, 1, count)),
     }

@@ -21,6 +21,7 @@ pub enum ClauseKind {
     Having,
     Qualify,
     OrderBy,
+    Partitioning,
     Join,
     /// Takes scalar expressions only. Spark's errors call the operator by this name.
     Scalar(&'static str),
@@ -60,6 +61,7 @@ impl ClauseKind {
             Self::GroupBy => "Aggregate",
             Self::Where | Self::Having | Self::Qualify => "Filter",
             Self::OrderBy => "Sort",
+            Self::Partitioning => "RepartitionByExpression",
             Self::Join => "Join",
             Self::Scalar(operator) => operator,
         }
@@ -114,7 +116,8 @@ impl Clause {
 
     /// The relations below the input whose columns this clause may use.
     pub fn lower_relations(&self) -> impl Iterator<Item = Resolved> + use<> {
-        let reaches_down = matches!(self.kind, ClauseKind::Where | ClauseKind::OrderBy) && self.selected.is_none();
+        let reaches_down = matches!(self.kind, ClauseKind::Where | ClauseKind::OrderBy | ClauseKind::Partitioning)
+            && self.selected.is_none();
         std::iter::successors(self.input.below.clone().filter(|_| reaches_down), |relation| relation.below.clone())
     }
 

@@ -14,15 +14,19 @@ use crate::errors;
 use crate::select::Definition;
 
 impl Analyzer<'_> {
-    pub(super) fn window(&mut self, function: &unresolved::Expr, spec: &WindowSpec, origin: &Origin) -> Result<Bound> {
+    pub(super) fn window(&mut self, written: &unresolved::Expr, spec: &WindowSpec, origin: &Origin) -> Result<Bound> {
         if self.clause().inside == Inside::Aggregate {
             return Err(errors::window_in_aggregate());
         }
         let (function, partitions, orders) = self.inside(Inside::Window, |this| {
-            Ok((this.windowed_function(function)?, this.exprs(&spec.partition_by)?, this.sort_keys(&spec.order_by)?))
+            Ok((this.windowed_function(written)?, this.exprs(&spec.partition_by)?, this.sort_keys(&spec.order_by)?))
         })?;
         if let Some(key) = partitions.iter().find(|key| !key.expr.data_type().is_orderable()) {
             return Err(errors::not_orderable(&key.label, key.expr.data_type()));
+        }
+        let whole_partition = orders.is_empty() && spec.frame.as_ref().is_none_or(is_unbounded);
+        if needs_whole_partition(written) && !whole_partition {
+            return Err(errors::aggregate_needs_whole_partition(function.label));
         }
         let (mut order_by, order_labels): (Vec<_>, Vec<_>) = orders.into_iter().unzip();
         let (frame, frame_label) = self.frame(&function, spec.frame.as_ref(), &mut order_by)?;
@@ -149,8 +153,7 @@ impl Analyzer<'_> {
             }
         };
         let (start, end) = (bound(&frame.start, "lower")?, bound(&frame.end, "upper")?);
-        let unbounded = start == FrameBound::UnboundedPreceding && end == FrameBound::UnboundedFollowing;
-        if frame.unit == FrameUnit::Range && order_by.is_empty() && !unbounded {
+        if frame.unit == FrameUnit::Range && order_by.is_empty() && !is_unbounded(&frame) {
             return Err(errors::range_without_order(&label));
         }
         if let ([key], FrameUnit::Range) = (order_by, frame.unit)
@@ -215,6 +218,16 @@ impl Analyzer<'_> {
         let moved = self.cast(moved, &bound_type)?;
         Ok(if following != is_negative(&value) { FrameBound::Following(moved) } else { FrameBound::Preceding(moved) })
     }
+}
+
+fn is_unbounded<E>(frame: &Frame<E>) -> bool {
+    matches!((&frame.start, &frame.end), (FrameBound::UnboundedPreceding, FrameBound::UnboundedFollowing))
+}
+
+/// Whether the function orders its input itself.
+fn needs_whole_partition(function: &unresolved::Expr) -> bool {
+    let ExprKind::Call(call) = &*function.kind else { return false };
+    function_name(&call.name).is_ok_and(|name| name == "median" || (name != "mode" && !call.within_group.is_empty()))
 }
 
 fn up_to_current<E>(unit: FrameUnit) -> Frame<E> {

@@ -1,6 +1,7 @@
 //! The rule for each kind of relation.
 
 mod columns;
+mod dropped;
 mod hint;
 mod join;
 mod leaf;
@@ -22,9 +23,9 @@ use crate::expr::ClauseKind;
 use crate::resolved::Resolved;
 
 impl Analyzer<'_> {
-    pub fn apply_rule(&mut self, kind: &RelationKind) -> Result<Resolved> {
+    pub fn apply_rule(&mut self, relation: &Relation) -> Result<Resolved> {
         use RelationKind as R;
-        match kind {
+        match relation.kind() {
             R::Table { name, options } => self.table(name, options),
             R::Read(request) => self.read(request),
             R::Pinned(input) => self.relation(input),
@@ -66,7 +67,9 @@ impl Analyzer<'_> {
                 let (left, right) = self.pair(left, right)?;
                 self.union_by_name(&left, &right, *allow_missing)
             }
-            R::Distinct { input, on } => self.over(input, |this, input| this.distinct(input, on.as_deref())),
+            R::Distinct { input, on } => {
+                self.over(input, |this, input| this.distinct(input, on.as_deref(), relation.plan_id().is_some()))
+            }
             R::Sort { input, keys, global } => self.over(input, |this, input| this.sort(input, keys, *global)),
             R::Limit { input, count } => self.over(input, |this, input| this.limit(input, count)),
             R::Offset { input, count } => self.over(input, |this, input| this.offset(input, count)),

@@ -12,7 +12,7 @@ use itertools::Itertools;
 use crate::analyzer::Analyzer;
 use crate::errors;
 use crate::expr::{Bound, Clause, ClauseKind, constant, int, sort_key};
-use crate::resolved::{Parts, Resolved, expose};
+use crate::resolved::{Parts, Resolved};
 use crate::select::Select;
 
 impl Analyzer<'_> {
@@ -31,7 +31,7 @@ impl Analyzer<'_> {
             None => {
                 let clause = Clause::new(if kind == ClauseKind::Having { kind } else { ClauseKind::Where }, input);
                 let (condition, clause) = self.in_clause(clause, |this| this.condition(condition))?;
-                Ok(input.with_plan(expose(&input.plan, &clause.dropped).filter(condition)).into())
+                Ok(input.with_plan(self.expose(&input.plan, &clause.dropped)?.filter(condition)).into())
             }
         }
     }
@@ -60,7 +60,7 @@ impl Analyzer<'_> {
         let Bound { expr, label, .. } = self.expr(condition)?;
         match expr.data_type() {
             DataType::Boolean => Ok(expr),
-            DataType::Null => self.cast(expr, &DataType::Boolean),
+
             _ if self.clause().kind == ClauseKind::Having => self.cast(expr, &DataType::Boolean),
             other => Err(errors::filter_not_boolean(&label, &label, other).at(&condition.origin)),
         }
@@ -83,7 +83,7 @@ impl Analyzer<'_> {
                 let select = Select { deferred: clause.deferred, ..select.clone() };
                 relowered(input, select.lower(self, &mut keys.iter_mut().map(|key| &mut key.expr).collect_vec())?)
             }
-            None => input.with_plan(expose(&input.plan, &clause.dropped)),
+            None => input.with_plan(self.expose(&input.plan, &clause.dropped)?),
         };
         if !keys.is_empty() {
             parts.plan = Sort { input: parts.plan, keys, global, fetch: None }.into();
@@ -147,7 +147,7 @@ impl Analyzer<'_> {
         if partitions == Some(0) {
             return Err(errors::requirement("The number of partitions must be positive."));
         }
-        let method = self.scalars("RepartitionByExpression", input, |this| {
+        let (method, clause) = self.in_clause(Clause::new(ClauseKind::Partitioning, input), |this| {
             Ok(match method {
                 Partitioning::Coalesce => Partitioning::Coalesce,
                 Partitioning::RoundRobin => Partitioning::RoundRobin,
@@ -159,7 +159,9 @@ impl Analyzer<'_> {
                 }
             })
         })?;
-        Ok(input.with_plan(Repartition { input: input.plan.clone(), partitions, method }.into()).into())
+        Ok(input
+            .with_plan(Repartition { input: self.expose(&input.plan, &clause.dropped)?, partitions, method }.into())
+            .into())
     }
 }
 

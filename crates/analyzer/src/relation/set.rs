@@ -168,7 +168,8 @@ impl Analyzer<'_> {
         Ok(Bound { expr, attribute: None, ..value })
     }
 
-    pub(super) fn distinct(&self, input: &Resolved, on: Option<&[String]>) -> Result<Resolved> {
+    /// Unlike SQL's `DISTINCT`, a DataFrame's lets a sort or a filter use the columns that were dropped below it.
+    pub(super) fn distinct(&self, input: &Resolved, on: Option<&[String]>, is_data_frame: bool) -> Result<Resolved> {
         let mut keys = HashSet::new();
         for name in on.unwrap_or_default() {
             let positions = input.scope.positions(name, self.case_sensitive);
@@ -192,10 +193,12 @@ impl Analyzer<'_> {
         if groups.is_empty() {
             return Ok(limited(input, 0, Some(1)));
         }
+
         let moved = |old: &Arc<Attribute>| old.with_column(Column { id: firsts[&old.column.id], ..old.column.clone() });
         let scope = Scope::new(input.attributes().iter().map(moved).collect(), vec![]);
         let plan = Aggregate { input: input.plan.clone(), groups, aggregates }.into();
-        Ok(input.above(plan, scope, Some(Arc::new(firsts))).into())
+        Ok(Parts { below: is_data_frame.then(|| input.clone()), ..input.above(plan, scope, Some(Arc::new(firsts))) }
+            .into())
     }
 }
 
