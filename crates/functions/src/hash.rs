@@ -101,9 +101,9 @@ fn row_hasher<S: State>(array: &ArrayRef) -> RowHasher<'_, S> {
             let sign_bits = if digits < 0 { digits.leading_ones() } else { digits.leading_zeros() };
             hash.add(&digits.to_be_bytes()[(sign_bits as usize - 1) / 8..])
         }),
-        Arrow::Interval(IntervalUnit::MonthDayNano) => {
-            fixed(array, move |value: IntervalMonthDayNano, hash| int(value.months, long(value.nanoseconds, hash)))
-        }
+        Arrow::Interval(IntervalUnit::MonthDayNano) => fixed(array, move |value: IntervalMonthDayNano, hash| {
+            int(value.months, int(value.days, long(value.nanoseconds, hash)))
+        }),
         Arrow::Utf8View => {
             let strings = array.as_string_view();
             valid(array, |row, hash: S| hash.add(strings.value(row).as_bytes()))
