@@ -86,7 +86,9 @@ class Queries:
         )
 
     def scalar(self, depth, outer):
-        result = self.random.choice(["count(*)", "max(a)", "sum(b)", "count(c) + 1", "count(DISTINCT a)"])
+        result = self.random.choice(
+            ["count(*)", "max(a)", "sum(b)", "count(c) + 1", "count(DISTINCT a)"]
+        )
         rows = f"({self.query(depth, outer)}) {next(self.aliases)}"
         return self.one_of(
             lambda: f"(SELECT {result} FROM {rows})",
@@ -111,7 +113,9 @@ class Queries:
     def relation(self, depth, outer):
         alias = next(self.aliases)
         is_nested = depth and self.random.random() < 0.35
-        source = f"({self.query(depth - 1, outer)})" if is_nested else self.random.choice(self.tables)
+        source = (
+            f"({self.query(depth - 1, outer)})" if is_nested else self.random.choice(self.tables)
+        )
         return f"{source} {alias}", [f"{alias}.{column}" for column in COLUMNS]
 
     def source(self, depth, outer):
@@ -140,7 +144,9 @@ class Queries:
             return f"{function}({distinct}{self.value(columns)}){only}"
 
         def combined():
-            operator = self.random.choice(["UNION ALL", "UNION ALL", "UNION", "INTERSECT", "EXCEPT"])
+            operator = self.random.choice(
+                ["UNION ALL", "UNION ALL", "UNION", "INTERSECT", "EXCEPT"]
+            )
             other = self.query(0, outer)
             return f"{plain} {operator} SELECT * FROM ({other}) {next(self.aliases)}"
 
@@ -151,7 +157,9 @@ class Queries:
             lambda: f"SELECT {aggregate()} AS a, {aggregate()} AS b, count(*) AS c {source}",
             lambda: f"SELECT {a} AS a, {b} AS b, sum({c}) OVER (PARTITION BY {a}) AS c {source}",
             lambda: f"{plain} ORDER BY 1, 2 DESC, 3 LIMIT 3 OFFSET {self.random.randrange(2)}",
-            lambda: f"SELECT {a} AS a, {b} AS b, {self.scalar(0, columns) if depth else c} AS c {source}",
+            lambda: (
+                f"SELECT {a} AS a, {b} AS b, {self.scalar(0, columns) if depth else c} AS c {source}"
+            ),
             combined,
         )
 
@@ -161,7 +169,9 @@ def load_tables(spark, seed):
     chance, database = random.Random(seed), sqlite3.connect(":memory:")
     for name, size in TABLES.items():
         values = [None, 0, 1, 2, 3]
-        rows = [(chance.choice(values), chance.choice(values), chance.randrange(4)) for _ in range(size)]
+        rows = [
+            (chance.choice(values), chance.choice(values), chance.randrange(4)) for _ in range(size)
+        ]
         spark.createDataFrame(rows, "a long, b long, c long not null").createOrReplaceTempView(name)
         database.execute(f"CREATE TABLE {name} (a, b, c)")
         database.executemany(f"INSERT INTO {name} VALUES (?, ?, ?)", rows)

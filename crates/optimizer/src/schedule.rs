@@ -3,12 +3,12 @@
 //! A rule is known by the name of its function. Users turn off rules and whole batches by name.
 
 use favilla_common::{Config, Result};
-use favilla_plan::{Expr, Plan};
+use favilla_plan::{Expr, Kind, Plan};
 
 use crate::expressions::{booleans, casts, constants};
 use crate::nodes::{empty, limits, projections, sorts, unions};
 use crate::settings::EXCLUDED_RULES;
-use crate::traverse::{Order, rewrite_nodes, rewrite_parts};
+use crate::traverse::{Order, exhaust, rewrite_nodes, rewrite_parts};
 use crate::{aggregates, expressions, joins, prune, pushdown, shared, subquery};
 
 /// Gives an equivalent of an expression or a node, or `None` to leave it.
@@ -37,7 +37,7 @@ enum Step {
     /// A rewrite that carries knowledge through the whole query.
     Pass(Rule<fn(&Plan, &Context) -> Plan>),
     /// Execution depends on it, so it cannot be turned off.
-    Required(fn(&Plan) -> Result<Plan>),
+    Required(fn(&Plan, &Config) -> Result<Plan>),
 }
 
 const EXPRESSION_RULES: &[Rule<Rewrite<Expr>>] = rules![
@@ -100,7 +100,8 @@ const BATCHES: &[(&str, &[Step])] = &[
     (
         "aggregates",
         &[
-            Step::Nodes(Order::ChildrenFirst, rules![aggregates::aggregate_before_expand]),
+            Step::Pass(rule!(aggregates::aggregate_before_expand)),
+            INLINE,
             Step::Pass(rule!(aggregates::aggregate_before_join)),
             Step::Required(aggregates::remove_distinct),
         ],
@@ -125,7 +126,7 @@ pub fn optimize(plan: &Plan, config: &Config) -> Result<Plan> {
     for (batch, steps) in BATCHES {
         for step in *steps {
             plan = match step {
-                Step::Required(apply) => apply(&plan)?,
+                Step::Required(apply) => apply(&plan, config)?,
                 _ if !context.allows(batch) => plan,
                 Step::Pass(rule) if context.allows(rule.name) => (rule.apply)(&plan, &context),
                 Step::Pass(_) => plan,
@@ -164,9 +165,9 @@ impl Context {
     }
 
     pub fn simplify(&self, expr: &Expr) -> Expr {
-        if matches!(expr.kind(), favilla_plan::Kind::Column(_)) {
+        if matches!(expr.kind(), Kind::Column(_)) {
             return expr.clone();
         }
-        expr.transform(&mut |expr| crate::traverse::exhaust(expr, &self.expression_rules))
+        expr.transform(&mut |expr| exhaust(expr, &self.expression_rules))
     }
 }

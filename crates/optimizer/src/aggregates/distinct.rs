@@ -2,7 +2,7 @@
 //!
 //! Grouping runs in parallel and can spill, which a set of values kept for each group cannot.
 
-use favilla_common::{DataType, Result};
+use favilla_common::{Config, DataType, Result};
 use favilla_plan::{Aggregate, AggregateCall, Column, Expand, Expr, Kind, Named, Node, Plan};
 use indexmap::IndexMap;
 use itertools::Itertools;
@@ -13,7 +13,7 @@ use crate::construct::{alias, equal, extend, first_value, int, only_if, or_value
 use crate::properties::is_true;
 use crate::traverse::{map_nodes, rewrite_parts};
 
-pub fn remove_distinct(plan: &Plan) -> Result<Plan> {
+pub fn remove_distinct(plan: &Plan, _: &Config) -> Result<Plan> {
     Ok(rewrite_parts(plan, |part, _| map_nodes(part, &mut |plan| rewrite(&plan).unwrap_or(plan))))
 }
 

@@ -5,8 +5,9 @@ use favilla_common::{Config, DataType};
 use favilla_functions::{Typed, resolve};
 use favilla_plan::{Aggregate, AggregateCall, Column, EvalMode, Expr, Kind, Named, Plan, Semantics};
 use hashbrown::HashMap;
+use itertools::Itertools;
 
-use crate::construct::{aggregate_call, alias, cast, coalesce, definitions, long, substitute};
+use crate::construct::{aggregate_call, cast, coalesce, definitions, long, pass_through, plain_semantics, substitute};
 
 #[derive(Default)]
 pub struct Stages {
@@ -91,11 +92,36 @@ impl Stages {
 
     /// Makes the second level read new columns, one for each partial result, which the caller defines.
     pub fn read_from_copies(&mut self) -> Vec<Column> {
-        let copies: Vec<_> = self.partials.iter().map(|partial| partial.column.with_fresh_id()).collect();
-        let aliases: Vec<_> = self.partials.iter().zip(&copies).map(|(part, copy)| alias(&part.column, copy)).collect();
-        let aliases = definitions(&aliases);
-        self.finals.iter_mut().for_each(|total| total.expr = substitute(&total.expr, &aliases));
+        let copies = self.partials.iter().map(|partial| partial.column.with_fresh_id()).collect_vec();
+        self.finals = self.finals_over(&copies).collect();
         copies
+    }
+
+    fn finals_over(&self, parts: &[Column]) -> impl Iterator<Item = Named> {
+        let over = |(total, part): (&Named, _)| Named {
+            expr: total.expr.with_args(vec![Expr::column(part)]),
+            ..total.clone()
+        };
+        self.finals.iter().zip(parts).map(over)
+    }
+
+    /// A level between the two: the groups, then partial results of the same types as `parts`.
+    pub fn combine(&self, input: Plan, groups: Vec<Named>, parts: &[Column]) -> Plan {
+        let aggregates = self.finals_over(parts).map(|total| Named::new("part", total.expr)).collect_vec();
+        let narrowed = aggregates.iter().zip(parts).map(|(total, part)| {
+            Named::new("part", cast(Expr::column(&total.column), &part.data_type, &plain_semantics()))
+        });
+        let items = pass_through(groups.iter().map(|group| &group.column)).into_iter().chain(narrowed).collect();
+        Plan::from(Aggregate { input, groups, aggregates }).project(items)
+    }
+
+    /// The original aggregates, for a group that has only the one part.
+    pub fn results_of_one_part(&self, parts: &[Column]) -> Vec<Expr> {
+        let totals = self.finals.iter().zip(parts).map(|(total, part)| {
+            (total.column.id, cast(Expr::column(part), &total.column.data_type, &plain_semantics()))
+        });
+        let totals = totals.collect();
+        self.results.iter().map(|result| substitute(&result.expr, &totals)).collect()
     }
 
     /// The second level over `input`, with the `output` of the original aggregate.

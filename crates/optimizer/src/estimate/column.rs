@@ -11,6 +11,8 @@ pub struct ColumnEstimate {
     /// The size of the set from which the values are a random draw. Only conditions on this column shrink it.
     pub domain: f64,
     pub range: Option<(f64, f64)>,
+    /// The mean of a count or a sum of positive values.
+    pub mean_total: Option<f64>,
     pub null_fraction: f64,
     /// Tells the columns of one scan from those of another.
     pub table: Option<ColumnId>,
@@ -27,6 +29,7 @@ impl ColumnEstimate {
             is_guess: true,
             domain: rows,
             range: None,
+            mean_total: None,
             null_fraction: 0.0,
             table: None,
             table_distinct: rows,

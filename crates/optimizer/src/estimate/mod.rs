@@ -86,7 +86,7 @@ impl Estimate {
             Kind::Column(column) => of(column),
             _ if !expr.is_deterministic() => None,
             _ => match expr.columns().all_equal_value() {
-                Ok(column) => of(column).map(|column| ColumnEstimate { range: None, ..column }),
+                Ok(column) => of(column).map(|column| ColumnEstimate { range: None, mean_total: None, ..column }),
                 Err(_) => expr.columns().next().is_none().then(|| ColumnEstimate::unknown(1.0)),
             },
         };
@@ -183,7 +183,19 @@ fn of_range(range: &Range) -> Estimate {
 
 fn of_aggregate(aggregate: &Aggregate, input: &Estimate) -> Estimate {
     let rows = input.combinations(aggregate.groups.iter().map(|group| &group.expr));
-    Estimate::new(rows, input.values(&aggregate.groups))
+    let totals = aggregate.aggregates.iter().filter_map(|item| {
+        let parts = item.expr.aggregate_parts().filter(|parts| parts.filter.is_none())?;
+        let per_row = match &*parts.call.name {
+            "count" => 1.0,
+            "sum" => {
+                input.value(&parts.args[0]).range.filter(|(min, _)| *min >= 0.0).map(|(min, max)| min.midpoint(max))?
+            }
+            _ => return None,
+        };
+        let mean_total = Some(per_row * input.rows / rows).filter(|mean| *mean > 0.0);
+        Some((item.column.id, ColumnEstimate { mean_total, ..ColumnEstimate::unknown(rows) }))
+    });
+    Estimate::new(rows, input.values(&aggregate.groups).chain(totals))
 }
 
 fn of_expand(expand: &Expand, input: &Estimate) -> Estimate {

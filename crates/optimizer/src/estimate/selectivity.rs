@@ -16,6 +16,7 @@ const UNKNOWN_INEQUALITY: f64 = 0.35;
 const UNKNOWN_TEST: f64 = 0.1;
 /// Statistics may be stale or sampled, so nothing is taken to be impossible.
 const LEAST_SHARE: f64 = 1e-4;
+const LEAST_TAIL: f64 = 0.02;
 
 impl Estimate {
     pub(crate) fn filtered(&self, terms: &[Expr]) -> Self {
@@ -86,7 +87,10 @@ impl Narrowing<'_> {
             Comparison::Eq | Comparison::NullSafeEq if is_constant => self.keep(left, self.share_of_one(left)),
             Comparison::Eq | Comparison::NullSafeEq => self.share_of_one(left).min(self.share_of_one(right)),
             Comparison::NotEq => (1.0 - self.share_of_one(left)).max(0.5),
-            _ => self.share_of_range(comparison, left, right).unwrap_or(UNKNOWN_INEQUALITY),
+            _ => self
+                .share_of_range(comparison, left, right)
+                .or_else(|| self.share_of_tail(comparison, left, right))
+                .unwrap_or(UNKNOWN_INEQUALITY),
         }
     }
 
@@ -103,6 +107,12 @@ impl Narrowing<'_> {
         let share = self.keep(value, if share > 0.0 { share } else { LEAST_SHARE });
         self.narrowed.get_mut(&id)?.range = (low <= high).then_some((low, high));
         Some(share)
+    }
+
+    /// `HAVING` often picks out the few groups far above the mean. Totals are taken to fall off exponentially.
+    fn share_of_tail(&self, comparison: Comparison, total: &Expr, bound: &Expr) -> Option<f64> {
+        let above = (-position(bound.as_literal()?)? / self.value(total).mean_total?).exp().clamp(LEAST_TAIL, 1.0);
+        matches!(comparison, Comparison::Gt | Comparison::GtEq).then_some(above)
     }
 
     /// Keeps a share of the values and no NULL, and gives the share of rows that this leaves.

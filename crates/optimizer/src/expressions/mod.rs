@@ -4,7 +4,7 @@ pub mod booleans;
 pub mod casts;
 pub mod constants;
 
-use favilla_common::{DataType, Result};
+use favilla_common::{Config, DataType, Result};
 use favilla_functions::datetime;
 use favilla_plan::{Expr, Kind, Plan};
 
@@ -16,7 +16,7 @@ pub fn map_all(plan: &Plan, mut rewrite: impl FnMut(&Expr) -> Expr) -> Plan {
 }
 
 /// Gives every reading of the clock in a query the same instant.
-pub fn fix_clock(plan: &Plan) -> Result<Plan> {
+pub fn fix_clock(plan: &Plan, _: &Config) -> Result<Plan> {
     let now = Expr::literal(datetime::now(), DataType::Timestamp);
     let is_clock = |expr: &Expr| matches!(expr.kind(), Kind::Call(call) if &*call.name == "current_timestamp");
     Ok(map_all(plan, |expr| expr.replace(&mut |expr| is_clock(expr).then(|| now.clone()))))

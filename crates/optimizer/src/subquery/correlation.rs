@@ -2,12 +2,14 @@
 
 use favilla_common::stack::grow;
 use favilla_common::{Result, errors};
-use favilla_plan::{Column, Expr, Join, JoinKind, Kind, Node, Plan, Shared, Sort};
+use favilla_plan::{Column, Expr, Join, JoinKind, Kind, Named, Node, Plan, Shared, Sort};
 use hashbrown::HashMap;
+use indexmap::IndexMap;
 use itertools::Itertools;
 
-use crate::construct::{all_of, filter, pass_through, with_input};
-use crate::properties::output_set;
+use crate::construct::{all_of, extend, filter, pass_through, with_input};
+use crate::properties::{can_fail, equated, output_set};
+use crate::traverse::map_nodes;
 
 /// The columns of enclosing queries that a plan reads, with repeats.
 pub fn outer_columns(plan: &Plan) -> impl Iterator<Item = &Column> {
@@ -34,6 +36,34 @@ pub fn second_use(reusable: &Plan) -> Result<Plan> {
         return Err(errors::limit_exceeded("number of operators in a correlated subquery", MAX_NODES));
     }
     Ok(reusable.renumbered().0)
+}
+
+/// Moves into the outer plan the expressions over its columns that make better keys than those columns do: a side of an
+/// equality, and a part of a value that cannot be compared, such as a map.
+pub fn compute_outside(outer: &Plan, subquery: &Plan) -> (Plan, Plan) {
+    let available = output_set(outer);
+    let is_outside = |expr: &Expr| {
+        let read = expr.descendants().filter_map(as_outer).map(|column| available.contains(&column.id));
+        let is_closed = expr.is_deterministic() && !expr.has_subquery() && expr.columns().next().is_none();
+        let is_value =
+            !matches!(expr.kind(), Kind::Outer(_) | Kind::Lambda(_) | Kind::Aggregate(_) | Kind::WindowFunction { .. });
+        is_value && is_closed && expr.data_type().is_orderable() && read.dedup().eq([true])
+    };
+    let mut moved = IndexMap::new();
+    let mut move_out = |expr: &Expr| {
+        let bound = expr.replace(&mut |expr| as_outer(expr).map(Expr::column));
+        Expr::outer(&moved.entry(expr.clone()).or_insert_with(|| Named::new("outer", bound)).column)
+    };
+    let mut rewrite = |expr: &Expr| {
+        if expr.args().iter().any(|arg| !arg.data_type().is_orderable()) && is_outside(expr) {
+            return Some(move_out(expr));
+        }
+        let sides = <[_; 2]>::from(equated(expr)?);
+        let sides = sides.map(|side| if is_outside(side) && !can_fail(side) { move_out(side) } else { side.clone() });
+        Some(expr.with_args(sides.into())).filter(|new| new != expr)
+    };
+    let subquery = map_nodes(subquery, &mut |plan| plan.map_expressions(|expr| expr.replace(&mut rewrite)));
+    (extend(outer.clone(), moved.into_values().collect()), subquery)
 }
 
 /// The dependence of a subquery on one outer plan.

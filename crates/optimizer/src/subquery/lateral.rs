@@ -31,8 +31,8 @@ fn peel(left: &Plan, right: &Plan, correlation: &mut Correlation) -> Result<Plan
             Ok(with_input(&bound, grow(|| peel(left, bound.node().inputs()[0], correlation))?))
         }
         Node::Aggregate(aggregate) if aggregate.groups.is_empty() => {
-            let mut unnester = Unnester::new(left, Correlation::new(left, right));
-            let grouped = unnester.group_by_keys(right)?;
+            let (mut unnester, right) = Unnester::new(left, right);
+            let grouped = unnester.group_by_keys(&right)?;
             let terms = matching(&unnester.correlation.columns, &grouped.keys);
             let values = aggregates_or_defaults(aggregate, &grouped.plan);
             Ok(extend(join(unnester.into_outer(), grouped.plan, JoinKind::Left, terms), values))
@@ -48,8 +48,8 @@ pub fn of_kind(left: &Plan, right: &Plan, kind: JoinKind, terms: Vec<Expr>) -> R
         let lifted = lifted.iter().map(|term| correlation.bind(term, &correlation.columns));
         return Ok(join(left.clone(), right, kind, lifted.chain(terms)));
     }
-    let mut unnester = Unnester::new(left, correlation);
-    let keyed = unnester.unnest(right)?;
+    let (mut unnester, right) = Unnester::new(left, right);
+    let keyed = unnester.unnest(&right)?;
     let same_keys = matching(&unnester.correlation.columns, &keyed.keys);
     Ok(join(unnester.into_outer(), keyed.plan, kind, same_keys.into_iter().chain(terms)))
 }

@@ -7,31 +7,32 @@
 
 mod correlation;
 mod lateral;
+mod membership;
 mod subject;
 mod unnest;
 
-use favilla_common::{Error, Result};
+use favilla_common::{Config, Error, Result};
 use favilla_plan::{Expr, Filter, Join, JoinKind, Kind, Node, Plan, SubqueryKind};
 use hashbrown::HashMap;
 use itertools::Itertools;
 
 use self::correlation::outer_columns;
+use self::membership::Membership;
 use self::subject::Subject;
 use crate::construct::{filter, select, with_input};
 use crate::properties::{ColumnSet, has_exactly_one_row, is_true, output_set};
-use crate::schedule::Context;
 use crate::traverse::{map_nested, map_nodes};
 use crate::{describe_expr, errors};
 
 /// Leaves only uncorrelated scalar subqueries, which execution runs before the query.
-pub fn decorrelate(plan: &Plan) -> Result<Plan> {
-    let mut decorrelator = Decorrelator::default();
+pub fn decorrelate(plan: &Plan, config: &Config) -> Result<Plan> {
+    let mut decorrelator = Decorrelator { membership: Membership::new(config), done: HashMap::new(), error: None };
     let plan = decorrelator.visit(plan);
     decorrelator.error.map_or(Ok(plan), Err)
 }
 
-#[derive(Default)]
 struct Decorrelator {
+    membership: Membership,
     done: HashMap<Plan, Plan>,
     error: Option<Error>,
 }
@@ -43,7 +44,7 @@ impl Decorrelator {
         }
         let done = map_nodes(part, &mut |plan| {
             let plan = map_nested(&plan, &mut |inner| self.visit(inner));
-            rewrite(&plan).unwrap_or_else(|error| {
+            rewrite(&self.membership.spell_out(&plan)).unwrap_or_else(|error| {
                 self.error.get_or_insert(error);
                 Plan::empty(plan.output().to_vec())
             })
@@ -62,7 +63,7 @@ fn rewrite(plan: &Plan) -> Result<Plan> {
         Node::Join(join) => rewrite_join(join)?,
         node => {
             let mut subject = Subject::new(node.inputs()[0].clone());
-            let lowered = node.expressions().into_iter().map(|expr| subject.lower(&normalized(expr), false));
+            let lowered = node.expressions().into_iter().map(|expr| subject.lower(expr, false));
             let mut lowered = lowered.collect::<Result<Vec<_>>>()?.into_iter();
             with_input(&plan.map_expressions(|expr| lowered.next().unwrap_or_else(|| expr.clone())), subject.plan)
         }
@@ -78,14 +79,8 @@ fn needs_rewriting(expr: &Expr) -> bool {
         })
 }
 
-/// Whether Spark treats an `IN` as `NOT IN` depends on this form, so it is reached whichever rules are turned off.
-fn normalized(expr: &Expr) -> Expr {
-    if expr.has_subquery() { Context::excluding("").simplify(expr) } else { expr.clone() }
-}
-
 /// The plain terms come first and then the tests of existence, so that each subquery is asked for fewer rows.
 fn rewrite_filter(Filter { input, condition }: &Filter) -> Result<Plan> {
-    let condition = normalized(condition);
     let (joined, plain) = condition.conjuncts().iter().cloned().partition::<Vec<_>, _>(needs_rewriting);
     let has_scalar =
         |term: &Expr| term.descendants().any(|e| matches!(e.kind(), Kind::Subquery(SubqueryKind::Scalar, _)));
@@ -102,7 +97,7 @@ fn rewrite_join(join: &Join) -> Result<Plan> {
     let columns = [&join.left, &join.right].map(output_set);
     let mut sides = [&join.left, &join.right].map(|side| Subject::new(side.clone()));
     let mut error = None;
-    let condition = normalized(&join.condition).replace(&mut |expr| {
+    let condition = join.condition.replace(&mut |expr| {
         let subquery = if *expr.kind() == Kind::Not { &expr.args()[0] } else { expr };
         let Kind::Subquery(..) = subquery.kind() else { return None };
         let lowered = match columns.each_ref().map(|side| reads_any(expr, side)) {

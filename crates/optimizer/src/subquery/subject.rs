@@ -1,7 +1,4 @@
 //! Turns each kind of subquery into a join with the rows that it is asked for.
-//!
-//! As in Spark, `IN` and `NOT IN` over a subquery give false where the standard says NULL. Only a filter, which treats
-//! the two alike, is common; elsewhere the difference shows.
 
 use favilla_common::stack::grow;
 use favilla_common::{Config, DataType, Result};
@@ -15,7 +12,7 @@ use crate::construct::{
     count_rows, equal, extend, filter, first_value, int, is_not_null, limit, long, only_if, scalar_subquery,
 };
 use crate::errors;
-use crate::properties::{has_at_most, has_exactly_one_row, is_null_literal};
+use crate::properties::{has_at_most, has_exactly_one_row};
 
 /// Fails if a scalar subquery gave more than one row.
 #[function("at_most_one_row(bigint) -> boolean", internal)]
@@ -47,19 +44,13 @@ impl Subject {
                 self.value_of(plan)?
             }
             Kind::Subquery(SubqueryKind::Exists, plan) => self.exists(plan, wanted)?,
-            Kind::Subquery(SubqueryKind::In, plan) => match args.as_slice() {
-                [value] if is_null_literal(value) => {
-                    Expr::case([(self.exists(plan, None)?, Expr::null(DataType::Boolean))], Expr::boolean(false))
-                }
-                _ if negated => return self.not_in(args, plan, wanted),
-                _ => {
-                    let once = |value: Expr| {
-                        if value.is_deterministic() { value } else { Expr::column(&self.column_for(value)) }
-                    };
-                    let terms = equalities(&args.into_iter().map(once).collect_vec(), plan);
-                    self.has_match(plan, terms, wanted)?
-                }
-            },
+            Kind::Subquery(SubqueryKind::In, plan) if negated => return self.not_in(args, plan, wanted),
+            Kind::Subquery(SubqueryKind::In, plan) => {
+                let once =
+                    |value: Expr| if value.is_deterministic() { value } else { Expr::column(&self.column_for(value)) };
+                let terms = equalities(&args.into_iter().map(once).collect_vec(), plan);
+                self.has_match(plan, terms, wanted)?
+            }
             _ => inner.with_args(args),
         };
         Ok(if negated { lowered.negated() } else { lowered })

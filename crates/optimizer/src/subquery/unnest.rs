@@ -12,7 +12,7 @@ use favilla_plan::{
 };
 use itertools::Itertools;
 
-use super::correlation::{Correlation, as_outer, reusable, second_use};
+use super::correlation::{Correlation, as_outer, compute_outside, reusable, second_use};
 use crate::construct::{
     all_of, coalesce, extend, filter, int, is_not_null, join, or_value_of_no_rows, pass_through, select, with_input,
 };
@@ -30,8 +30,10 @@ pub struct Unnester {
 }
 
 impl Unnester {
-    pub fn new(outer: &Plan, correlation: Correlation) -> Self {
-        Self { correlation, outer: outer.clone(), is_outer_reusable: false }
+    /// Also gives the form of the subquery to unnest.
+    pub fn new(outer: &Plan, subquery: &Plan) -> (Self, Plan) {
+        let (outer, subquery) = compute_outside(outer, subquery);
+        (Self { correlation: Correlation::new(&outer, &subquery), outer, is_outer_reusable: false }, subquery)
     }
 
     /// The outer plan, in the form from which any domain was taken.
