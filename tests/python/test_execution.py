@@ -60,7 +60,7 @@ def test_ranges_of_a_large_input_are_even(spark):
 
 def test_sampling_with_replacement_picks_the_rows_that_spark_does(spark):
     rows = spark.range(0, 10, 1, 2).sample(True, 1.5, seed=3).collect()
-    assert [row.id for row in rows] == 
+    assert [row.id for row in rows] == [2, 4, 6, 7, 8, 9, 9, 9]
 
 
 def test_a_limit_does_not_wait_for_rows_that_it_will_not_use(spark):

@@ -88,9 +88,13 @@ pub(crate) fn used_bytes(batch: &RecordBatch) -> usize {
 /// Copies the columns that hold on to buffers much larger than their rows. Call it on batches that are kept.
 pub(crate) fn compact(batch: RecordBatch) -> Result<RecordBatch> {
     const SLACK_BYTES: usize = 4096;
+    /// Arrow copies the list of buffers into every array that is taken from this one.
+    const MAX_BUFFERS: usize = 16;
     fn compact_views<T: ByteViewType>(views: &GenericByteViewArray<T>) -> ArrayRef {
         let used = 16 * views.len() + views.total_buffer_bytes_used();
-        Arc::new(if views.get_buffer_memory_size() > 2 * used + SLACK_BYTES { views.gc() } else { views.clone() })
+        let is_wasteful =
+            views.data_buffers().len() > MAX_BUFFERS || views.get_buffer_memory_size() > 2 * used + SLACK_BYTES;
+        Arc::new(if is_wasteful { views.gc() } else { views.clone() })
     }
     let compact_column = |array: &ArrayRef| -> Result<ArrayRef> {
         Ok(match array.data_type() {

@@ -7,10 +7,8 @@
 use std::sync::Arc;
 
 use arrow::array::{RecordBatch, UInt32Array};
-use arrow::compute::SortOptions;
 use arrow::datatypes::SchemaRef;
-use arrow::row::{RowConverter, Rows, SortField};
-use favilla_common::{Result, layout};
+use favilla_common::Result;
 use favilla_functions::random::XorShift;
 use favilla_functions::{TaskState, hash};
 use favilla_plan::{Column, Expr, SortKey};
@@ -20,7 +18,7 @@ use itertools::Itertools;
 use crate::Pipeline;
 use crate::adapter::Bound;
 use crate::batches::{BATCH_ROWS, compact, merge_small, take_rows};
-use crate::sort::arrow_keys;
+use crate::sort::KeyEncoder;
 use crate::store::{Block, Store};
 use crate::tasks::{Once, Query, once};
 
@@ -88,14 +86,14 @@ pub fn by_range(
     partitions: usize,
     query: &Arc<Query>,
 ) -> Result<Pipeline> {
-    let encoder = Arc::new(KeyEncoder::new(&arrow_keys(keys), columns)?);
+    let encoder = Arc::new(KeyEncoder::new(keys, columns)?);
     let (schema, sources) = (input.schema.clone(), input.partitions);
     let (stored, query) = (store_partitions(input, query), query.clone());
     let input = reader(schema.clone(), sources, stored.clone());
     let shuffled = async move {
         let rows: usize = stored.await?.iter().flatten().map(|block| block.rows).sum();
         let stride = (rows / (SAMPLES_PER_RANGE * partitions)).max(1);
-        let bounds = Arc::new(range_bounds(encoder.sample(&input, stride).await?, partitions));
+        let bounds = Arc::new(range_bounds(sample_keys(&encoder, &input, stride).await?, partitions));
         let router = move |_| -> Router {
             let (encoder, bounds) = (encoder.clone(), bounds.clone());
             Box::new(move |batch| {
@@ -123,41 +121,22 @@ fn range_bounds(mut sample: Vec<Vec<u8>>, partitions: usize) -> Vec<Vec<u8>> {
     bounds
 }
 
-/// Turns sort keys into bytes that compare in the same order.
-struct KeyEncoder {
-    keys: Vec<Bound>,
-    converter: RowConverter,
-}
-
-impl KeyEncoder {
-    fn new(keys: &[(Expr, SortOptions)], columns: &[Column]) -> Result<Self> {
-        let field =
-            |(expr, options): &(Expr, _)| SortField::new_with_options(layout::arrow_type(expr.data_type()), *options);
-        let converter = RowConverter::new(keys.iter().map(field).collect())?;
-        Ok(Self { keys: Bound::keys(keys.iter().map(|(expr, _)| expr), columns)?, converter })
-    }
-
-    fn encode(&self, batch: &RecordBatch) -> Result<Rows> {
-        Ok(self.converter.convert_columns(&Bound::evaluate_all(&self.keys, batch, &TaskState::new(0))?)?)
-    }
-
-    /// One key from each run of `stride` rows, at a random place so that periodic data is sampled fairly.
-    async fn sample(&self, input: &Pipeline, stride: usize) -> Result<Vec<Vec<u8>>> {
-        let (mut sample, mut random, mut next) = (Vec::new(), XorShift::new(0), 0);
-        for partition in 0..input.partitions {
-            let mut batches = input.open(partition);
-            while let Some(batch) = batches.try_next().await? {
-                let mut rows = Vec::new();
-                while next < batch.num_rows() {
-                    rows.push(next as u32);
-                    next += 1 + (random.next_f64() * (2 * stride - 1) as f64) as usize;
-                }
-                next -= batch.num_rows();
-                sample.extend(self.encode(&take_rows(&batch, &rows.into())?)?.iter().map(|key| key.data().to_vec()));
+/// One key from each run of `stride` rows, at a random place so that periodic data is sampled fairly.
+async fn sample_keys(encoder: &KeyEncoder, input: &Pipeline, stride: usize) -> Result<Vec<Vec<u8>>> {
+    let (mut sample, mut random, mut next) = (Vec::new(), XorShift::new(0), 0);
+    for partition in 0..input.partitions {
+        let mut batches = input.open(partition);
+        while let Some(batch) = batches.try_next().await? {
+            let mut rows = Vec::new();
+            while next < batch.num_rows() {
+                rows.push(next as u32);
+                next += 1 + (random.next_f64() * (2 * stride - 1) as f64) as usize;
             }
+            next -= batch.num_rows();
+            sample.extend(encoder.encode(&take_rows(&batch, &rows.into())?)?.iter().map(|key| key.data().to_vec()));
         }
-        Ok(sample)
     }
+    Ok(sample)
 }
 
 pub(crate) fn store_partitions(input: Pipeline, query: &Arc<Query>) -> Once<Stored> {

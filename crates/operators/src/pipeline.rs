@@ -15,9 +15,11 @@ use datafusion_physical_plan::execution_plan::{Boundedness, EmissionType};
 use datafusion_physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion_physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties};
 use favilla_common::Result;
+use favilla_common::errors::internal;
 use favilla_functions::TaskState;
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryFutureExt, TryStreamExt};
+use parking_lot::Mutex;
 
 use crate::tasks::Query;
 use crate::{batches, from_datafusion, to_datafusion};
@@ -38,6 +40,13 @@ impl Pipeline {
     /// `open` must start no work before its stream is polled.
     pub fn new(schema: SchemaRef, partitions: usize, open: impl Fn(usize) -> Batches + Send + Sync + 'static) -> Self {
         Self { schema, partitions, open: Arc::new(open) }
+    }
+
+    /// One partition that can be opened only once, to hand the rest of a task's input to another operator.
+    pub(crate) fn of_batches(schema: SchemaRef, batches: Batches) -> Self {
+        let batches = Mutex::new(Some(batches));
+        let reopened = || stream::iter([Err(internal("A task's input was opened twice"))]).boxed();
+        Self::new(schema, 1, move |_| batches.lock().take().unwrap_or_else(reopened))
     }
 
     /// The rows of one partition, from the first.
@@ -87,20 +96,9 @@ impl Pipeline {
 
     /// The output of a DataFusion operator, with the field names of `schema`.
     pub fn from_exec(exec: Arc<dyn ExecutionPlan>, schema: SchemaRef, query: &Arc<Query>) -> Self {
-        let partitions = exec.properties().partitioning.partition_count();
-        Self::from_task_exec(schema, partitions, query, move || exec.clone())
-    }
-
-    /// Like [`Self::from_exec`], for an operator whose state must not outlive one attempt at one partition.
-    pub(crate) fn from_task_exec(
-        schema: SchemaRef,
-        partitions: usize,
-        query: &Arc<Query>,
-        make: impl Fn() -> Arc<dyn ExecutionPlan> + Send + Sync + 'static,
-    ) -> Self {
-        let context = query.task_context.clone();
+        let (partitions, context) = (exec.properties().partitioning.partition_count(), query.task_context.clone());
         Self::new(schema.clone(), partitions, move |partition| {
-            let (exec, context, schema) = (make(), context.clone(), schema.clone());
+            let (exec, context, schema) = (exec.clone(), context.clone(), schema.clone());
             let batches = async move { exec.execute(partition, context) }.try_flatten_stream();
             let relabel = move |batch: RecordBatch| {
                 batches::assemble(&schema, batch.columns()[..schema.fields().len()].to_vec(), batch.num_rows())

@@ -24,7 +24,7 @@ pub fn without_replacement(input: Pipeline, lower: f64, upper: f64, seed: i64) -
 /// Repeats each row a Poisson-distributed number of times, `mean` on average.
 pub fn with_replacement(input: Pipeline, mean: f64, seed: i64) -> Pipeline {
     let sampled = Pipeline::new(input.schema.clone(), input.partitions, move |partition| {
-        let mut random = Well19937::new(seed.wrapping_add(partition as i64));
+        let mut random = Well19937::new(partition_seed(seed, partition));
         let sample = move |batch: RecordBatch| {
             let counts: Vec<_> = (0..batch.num_rows()).map(|_| random.poisson(mean)).collect();
             let mut rows = (0..).zip(counts).flat_map(|(row, count)| std::iter::repeat_n(row, count));
@@ -36,6 +36,15 @@ pub fn with_replacement(input: Pipeline, mean: f64, seed: i64) -> Pipeline {
         input.open(partition).map_ok(sample).try_flatten().boxed()
     });
     sampled.rebatched()
+}
+
+/// The long at position `partition` in the sequence of `java.util.Random`.
+fn partition_seed(seed: i64, partition: usize) -> i64 {
+    const MULTIPLIER: i64 = 0x5_DEEC_E66D;
+    let next = |state: i64| state.wrapping_mul(MULTIPLIER).wrapping_add(11);
+    let high = (0..=2 * partition).fold(seed ^ MULTIPLIER, |state, _| next(state));
+    let [high, low] = [high, next(high)].map(|state| i64::from((state >> 16) as i32));
+    (high << 32).wrapping_add(low)
 }
 
 /// The WELL19937c generator of Panneton, L'Ecuyer and Matsumoto, which Spark's Poisson sampler draws from.

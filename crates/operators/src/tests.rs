@@ -82,7 +82,7 @@ async fn a_global_sort_needs_no_room_for_its_exchanges() {
     let (query, column) = (query(1, Some(0)), Column::new("id", DataType::Long, false));
     let (keys, columns) = ([SortKey { expr: Expr::column(&column), order: SortOrder::DESCENDING }], [column]);
     let ranges = exchange::by_range(leaves::range(0, 50_000, 1, 3), &columns, &keys, 7, &query).unwrap();
-    let sorted = rows(sort::sort(ranges, &columns, &keys, None, false, &query).unwrap(), &query).await.unwrap();
+    let sorted = rows(sort::sort(ranges, &columns, &keys, None, &query).unwrap(), &query).await.unwrap();
     assert!(sorted.iter().map(|row| row[0].as_int().unwrap()).eq((0..50_000).rev()));
     assert_eq!(query.task_context.memory_pool().reserved(), 0);
 }

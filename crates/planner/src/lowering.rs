@@ -127,7 +127,7 @@ impl Lowering<'_> {
                 }
             }
             Operator::Union => narrow::union(inputs, schema_of(output)),
-            Operator::Sort { keys, fetch, stable, .. } => sort::sort(input(), columns, keys, *fetch, *stable, query)?,
+            Operator::Sort { keys, fetch, .. } => sort::sort(input(), columns, keys, *fetch, query)?,
             &Operator::Limit { skip, fetch } => narrow::limit(input(), skip, fetch),
             &Operator::Sample { lower, upper, with_replacement: true, seed } => {
                 sample::with_replacement(input(), upper - lower, seed)

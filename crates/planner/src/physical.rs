@@ -83,7 +83,6 @@ pub(crate) enum Operator {
         keys: Vec<SortKey>,
         global: bool,
         fetch: Option<usize>,
-        stable: bool,
     },
     /// Applies to each partition.
     Limit {

@@ -59,6 +59,7 @@ impl Table {
         let batch = concat_batches(&join.build_schema, parts.iter().flat_map(|part| &part.batches))?;
         let memory = parts[0].memory.new_empty();
         memory.grow(parts.into_iter().map(|part| part.memory.free()).sum());
+        let batch = compact(batch)?;
         let count = batch.num_rows();
         if count >= u32::MAX as usize {
             return Err(limit_exceeded("number of rows on the smaller side of a join", u32::MAX));

@@ -132,8 +132,8 @@ impl Planner<'_> {
         self.exchange(input, Exchange::Range(keys.to_vec()), partitions, Distribution::Range(keys.to_vec()))
     }
 
-    /// Sorts each partition, unless it already is. `rows_of` tells the size.
-    pub(super) fn sorted(&mut self, input: Planned, rows_of: &Plan, keys: &[SortKey], fetch: Option<usize>) -> Planned {
+    /// Sorts each partition, unless it already is.
+    pub(super) fn sorted(&mut self, input: Planned, keys: &[SortKey], fetch: Option<usize>) -> Planned {
         let output = self.output(&input).to_vec();
         if input.ordering.starts_with(keys) {
             return if fetch.is_some() {
@@ -142,11 +142,9 @@ impl Planner<'_> {
                 input
             };
         }
-        // Spark's sorts are stable in practice, and people notice in results that are small enough to read.
-        let stable = input.tiny || fetch.is_some() || self.estimator.estimate(rows_of).rows <= SINGLE_SORT_ROWS;
         let global =
             input.partitions == 1 || matches!(&input.distribution, Distribution::Range(own) if keys.starts_with(own));
-        let operator = Operator::Sort { keys: keys.to_vec(), global, fetch, stable };
+        let operator = Operator::Sort { keys: keys.to_vec(), global, fetch };
         Planned { ordering: keys.to_vec(), ..self.extend(input, operator, output) }
     }
 
@@ -158,7 +156,7 @@ impl Planner<'_> {
         demand: &Demand,
     ) -> Planned {
         if matches!(&input.distribution, Distribution::Range(own) if keys.starts_with(own)) {
-            return self.sorted(input, rows_of, keys, None);
+            return self.sorted(input, keys, None);
         }
         let mut partitions = self.width(rows_of, input.tiny, demand).partitions;
         if demand.partitions != Partitions::Visible
@@ -168,7 +166,7 @@ impl Planner<'_> {
             partitions = 1;
         }
         let input = self.by_range(input, keys, partitions);
-        self.sorted(input, rows_of, keys, None)
+        self.sorted(input, keys, None)
     }
 
     pub(super) fn sort(&mut self, sort: &Sort, demand: &Demand) -> Result<Planned> {
@@ -178,13 +176,13 @@ impl Planner<'_> {
         let mut keys = sort.keys.clone();
         let input = self.precompute(input, keys.iter_mut().map(|key| &mut key.expr).collect(), varies);
         Ok(match (sort.global, sort.fetch) {
-            (false, fetch) => self.sorted(input, &sort.input, &keys, fetch),
+            (false, fetch) => self.sorted(input, &keys, fetch),
             (true, None) => self.sorted_globally(input, &sort.input, &keys, demand),
             (true, fetch) => {
                 let is_spread = input.partitions > 1 && !input.tiny;
-                let input = if is_spread { self.sorted(input, &sort.input, &keys, fetch) } else { input };
+                let input = if is_spread { self.sorted(input, &keys, fetch) } else { input };
                 let input = self.single(input);
-                self.sorted(input, &sort.input, &keys, fetch)
+                self.sorted(input, &keys, fetch)
             }
         })
     }

@@ -92,7 +92,7 @@ impl Planner<'_> {
         partition_by.sort_by_key(|key| input.ordering.iter().position(|own| own.expr == *key).unwrap_or(usize::MAX));
         let ascending = partition_by.iter().map(|expr| SortKey { expr: expr.clone(), order: SortOrder::ASCENDING });
         let keys = ascending.chain(order_by.iter().cloned()).collect_vec();
-        let input = self.sorted(input, source, &keys, None);
+        let input = self.sorted(input, &keys, None);
         let output = self.output(&input).iter().chain(functions.iter().map(|call| &call.column)).cloned().collect();
         Ok(self.extend(input, Operator::Window { partition_by, order_by, functions }, output))
     }

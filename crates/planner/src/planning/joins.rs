@@ -7,6 +7,7 @@ use favilla_common::config::Bytes;
 use favilla_common::errors::internal;
 use favilla_common::settings::BROADCAST_THRESHOLD;
 use favilla_operators::join::{JoinKey, JoinSpec};
+use favilla_operators::memory::MACHINE_BYTES;
 use favilla_plan::{Column, Comparison, Expr, Join, JoinKind, JoinStrategy, Kind, Plan, Side};
 use itertools::Itertools;
 
@@ -15,7 +16,8 @@ use super::{Demand, Partitions, Planned, Planner};
 use crate::physical::Operator;
 
 /// Threads share a table at no cost, so only memory limits it: a shuffled join holds one partition's at a time.
-const MAX_SHARED_TABLE_BYTES: f64 = 1e9;
+/// This is the share of the machine's memory that a table is expected to stay below.
+const MAX_SHARED_TABLE_SHARE: f64 = 0.15;
 
 /// What a row costs in a table beyond its values, in the same unit as they: bytes.
 const TABLE_ROW_BYTES: f64 = 32.0;
@@ -101,7 +103,8 @@ impl Planner<'_> {
         }
         let Bytes(threshold) = self.config.get(BROADCAST_THRESHOLD);
         let is_set = self.config.explicit(BROADCAST_THRESHOLD.key()).is_some();
-        self.estimator.estimate(build).bytes <= if is_set { threshold as f64 } else { MAX_SHARED_TABLE_BYTES }
+        self.estimator.estimate(build).bytes
+            <= if is_set { threshold as f64 } else { MAX_SHARED_TABLE_SHARE * *MACHINE_BYTES as f64 }
     }
 }
 
