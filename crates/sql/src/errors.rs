@@ -44,12 +44,12 @@ favilla_common::conditions! {
 
     invalid_interval(problem: Text) = Parse, "_LEGACY_ERROR_TEMP_0029", "", "An interval literal {problem}.";
 
+    interval_overflow() = Arithmetic, "INTERVAL_ARITHMETIC_OVERFLOW.WITHOUT_SUGGESTION", "22015",
+        "The literal does not fit in a day-time interval.";
+
     invalid_interval_range(input: Text, from: Text, to: Text)
         = Parse, "INVALID_INTERVAL_FORMAT.UNSUPPORTED_FROM_TO_EXPRESSION", "22006",
         "The interval '{input}' cannot run from {from} to {to}.";
-
-    invalid_interval_type(from: Text, to: Text) = Parse, "_LEGACY_ERROR_TEMP_0028", "",
-        "An interval type cannot run from {from} to {to}.";
 
     invalid_datetime_unit(functionName: Id, parameter: Id, invalidValue: Text)
         = Parse, "INVALID_PARAMETER_VALUE.DATETIME_UNIT", "22023",
@@ -127,9 +127,11 @@ favilla_common::conditions! {
     zone_out_of_range(input: Text) = Parse, "INVALID_INTERVAL_FORMAT.TIMEZONE_INTERVAL_OUT_OF_RANGE", "22006",
         "A time zone's offset is a whole number of seconds within 18 hours, which {input} is not.";
 
-    qualified_temp_view(actualName: Name) = Parse, "TEMP_VIEW_NAME_TOO_MANY_NAME_PARTS", "428EK",
-        "A temporary view's name has one part, unlike {actualName}.";
+    qualified_temp_view(objectType: Text, objectName: Id, qualifier: Name) = Parse, "INVALID_TEMP_OBJ_QUALIFIER", "42602",
+        "The temporary {objectType} {objectName} belongs to the session, so it cannot be in {qualifier}.";
 
-    replace_if_not_exists(viewName: Name) = Parse, "CREATE_OR_REPLACE_WITH_IF_NOT_EXISTS_IS_NOT_ALLOWED", "42601",
+    replace_if_not_exists(viewName: Text) = Parse, "CREATE_VIEW_WITH_IF_NOT_EXISTS_AND_REPLACE", "42601",
         "The view {viewName} cannot have both OR REPLACE and IF NOT EXISTS.";
+
+    temp_view_if_not_exists() = Parse, "_LEGACY_ERROR_TEMP_0053", "", "A temporary view cannot have IF NOT EXISTS.";
 }

@@ -77,7 +77,9 @@ impl Parser<'_> {
     }
 
     pub fn starts_window_clause(&self, ahead: usize) -> bool {
-        self.key(ahead) == "WINDOW" && self.is_name(ahead + 1) && self.key(ahead + 2) == "AS"
+        let names_window =
+            self.key(ahead + 2) == "AS" || (self.key(ahead + 1), self.key(ahead + 2)) == ("IDENTIFIER", "(");
+        self.key(ahead) == "WINDOW" && self.is_name(ahead + 1) && names_window
     }
 
     /// Whether the token starts something that may follow a whole query.

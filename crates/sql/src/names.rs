@@ -20,6 +20,11 @@ impl Parser<'_> {
                 .cloned()
                 .map_err(|_| self.since(start, errors::too_many_name_parts(&name, 1)));
         }
+        self.plain_identifier()
+    }
+
+    fn plain_identifier(&mut self) -> Result<String> {
+        let start = self.position;
         if !self.is_name(0) {
             return Err(self.unexpected());
         }
@@ -57,11 +62,16 @@ impl Parser<'_> {
 
     /// A dotted name in an expression. It stops before `.*`.
     pub fn name(&mut self) -> Result<Name> {
+        self.dotted_name(true)
+    }
+
+    /// In an expression, `t.IDENTIFIER(..)` is a call of a function of that name.
+    fn dotted_name(&mut self, in_expression: bool) -> Result<Name> {
         let mut name = Name::new();
         loop {
-            match self.at_identifier_clause() {
+            match self.at_identifier_clause() && (name.is_empty() || !in_expression) {
                 true => name.extend(self.identifier_clause()?),
-                false => name.push(self.identifier()?),
+                false => name.push(self.plain_identifier()?),
             }
             if self.at(". *") || !self.eat(".") {
                 return Ok(name);
@@ -71,7 +81,7 @@ impl Parser<'_> {
 
     /// The dotted name of a table, a view or a database.
     pub fn object_name(&mut self) -> Result<Name> {
-        let name = self.name()?;
+        let name = self.dotted_name(false)?;
         self.refuse_hyphens(self.position - 1)?;
         Ok(name)
     }

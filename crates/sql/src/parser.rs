@@ -26,6 +26,8 @@ pub struct Parser<'a> {
     /// For each opening parenthesis, what it encloses.
     pub groups: Vec<Group>,
     pub reserves_keywords: bool,
+    /// Whether an item of a select list, or the like, is being read.
+    pub in_named_expression: bool,
     pub windows: WindowScope,
     /// The latest row constructor and its values, which `VALUES` and `IN` take apart again.
     pub last_row: Option<(Expr, Vec<Expr>)>,
@@ -58,10 +60,11 @@ pub fn parse<T>(
         groups: Vec::new(),
         reserves_keywords: ansi && config.get(ENFORCE_RESERVED_KEYWORDS),
         windows: WindowScope::default(),
+        in_named_expression: false,
         last_row: None,
         depth: 0,
     };
-    if parser.kind(0) == Kind::End {
+    if text.trim().is_empty() {
         return Err(errors::empty_statement());
     }
     parser.find_groups();

@@ -29,7 +29,7 @@ favilla_common::settings! {
     HAVING_AS_WHERE: bool = "false", key = "spark.sql.legacy.parser.havingWithoutGroupByAsWhere", DefaultOnly;
 
     /// Whether a name in backticks in a select list is a regular expression.
-    QUOTED_REGEX_COLUMNS: bool = "false", key = "spark.sql.parser.quotedRegexColumnNames", DefaultOnly;
+    QUOTED_REGEX_COLUMNS: bool = "false", key = "spark.sql.parser.quotedRegexColumnNames";
 
     /// Whether `JOIN` binds tighter than a comma in ANSI mode.
     RELATION_PRECEDENCE: bool = "false", key = "spark.sql.ansi.relationPrecedence", DefaultOnly;
@@ -41,8 +41,8 @@ favilla_common::settings! {
     LEGACY_DAY_TIME_TEXT: bool = "false", key = "spark.sql.legacy.fromDayTimeString.enabled", DefaultOnly;
 
     /// Whether `!` may stand for `NOT` in `NOT IN`, `IS NOT NULL` and the like.
-    BANG_EQUALS_NOT: bool = "false", key = "spark.sql.legacy.bangEqualsNot", DefaultOnly;
+    BANG_EQUALS_NOT: bool = "false", key = "spark.sql.legacy.bangEqualsNot";
 
     /// Whether `'a''b'` is two strings, not one that holds a quote.
-    SPLIT_DOUBLED_QUOTES: bool = "false", key = "spark.sql.legacy.consecutiveStringLiterals.enabled", DefaultOnly;
+    SPLIT_DOUBLED_QUOTES: bool = "false", key = "spark.sql.legacy.consecutiveStringLiterals.enabled";
 }

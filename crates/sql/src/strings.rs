@@ -1,12 +1,12 @@
 //! String literals and parameter markers, which may stand wherever a literal does.
 
-use favilla_common::{Result, Value};
+use favilla_common::{Config, Result, Value};
 use favilla_plan::unresolved::{Expr, ExprKind};
 
 use crate::errors;
 use crate::lexer::Kind;
 use crate::parser::Parser;
-use crate::settings::ESCAPED_STRING_LITERALS;
+use crate::settings::{ESCAPED_STRING_LITERALS, SPLIT_DOUBLED_QUOTES};
 
 impl Parser<'_> {
     pub fn at_parameter(&self) -> bool {
@@ -71,7 +71,7 @@ impl Parser<'_> {
     pub fn single_string(&mut self) -> String {
         match self.advance() {
             raw if raw.starts_with(['r', 'R']) => raw[2..raw.len() - 1].into(),
-            quoted => unquote(quoted, !self.config.get(ESCAPED_STRING_LITERALS)),
+            quoted => unquote(quoted, self.config),
         }
     }
 
@@ -87,17 +87,19 @@ impl Parser<'_> {
     }
 }
 
-fn unquote(quoted: &str, unescape: bool) -> String {
+fn unquote(quoted: &str, config: &Config) -> String {
     let (quote, mut rest) = (char::from(quoted.as_bytes()[0]), &quoted[1..quoted.len() - 1]);
     if !rest.contains([quote, '\\']) {
         return rest.into();
     }
+    let (unescape, keeps_quotes) = (!config.get(ESCAPED_STRING_LITERALS), !config.get(SPLIT_DOUBLED_QUOTES));
     // Escapes spell UTF-16 units, two of which may make one character.
     let mut units = Vec::new();
     while let Some(c) = rest.chars().next() {
         rest = &rest[c.len_utf8()..];
         match c {
             '\\' if unescape => rest = push_escape(rest, &mut units),
+            _ if c == quote && !keeps_quotes && rest.starts_with(quote) => {}
             _ => units.extend_from_slice(c.encode_utf16(&mut [0; 2])),
         }
         if c == quote {

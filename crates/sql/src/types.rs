@@ -18,7 +18,10 @@ impl Parser<'_> {
     /// A type if the whole text is one, and otherwise a list of columns. Only this rule reads its text twice.
     pub fn schema(&mut self) -> Result<DataType> {
         let as_type = self.data_type();
-        let starts_column = matches!(self.tokens[1].kind, Kind::Word | Kind::QuotedName) || self.tokens[1].key == "-";
+        let starts_column = self
+            .tokens
+            .get(1)
+            .is_some_and(|second| matches!(second.kind, Kind::Word | Kind::QuotedName) || second.key == "-");
         if !starts_column || (as_type.is_ok() && self.kind(0) == Kind::End) {
             return as_type;
         }
@@ -88,7 +91,10 @@ impl Parser<'_> {
         match self.after("TO", |parser| parser.interval_field().ok_or_else(|| parser.unexpected()))? {
             None => Ok(interval_type(first, first)),
             Some(last) if is_interval_range(first, last) => Ok(interval_type(first, last)),
-            Some(last) => Err(errors::invalid_interval_type(first.name(), last.name())),
+            Some(_) => {
+                self.position -= 1;
+                Err(self.unexpected())
+            }
         }
     }
 

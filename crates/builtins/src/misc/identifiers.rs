@@ -8,8 +8,8 @@ use favilla_functions::random::{XorShift, fresh_seed};
 use favilla_functions::{arrays, rows};
 
 favilla_common::conditions! {
-    seed_not_constant(exprWithSeed: Quoted, seedExpr: Quoted) = Analysis, "SEED_EXPRESSION_IS_UNFOLDABLE", "42K08",
-        "The seed of {exprWithSeed} must be a constant integer, unlike {seedExpr}.";
+    invalid_seed(functionName: Id, parameter: Id, invalidValue: Quoted) = Analysis, "INVALID_PARAMETER_VALUE.LONG", "22023",
+        "The {parameter} of {functionName} must be a constant integer, unlike {invalidValue}.";
 }
 
 /// Returns the index of the partition that holds the row.
@@ -47,18 +47,18 @@ fn increasing_ids(args: &Args) -> Result<ArrayRef> {
 }
 
 /// Makes the argument at `position` a `bigint` literal, drawn now if the user gave none, so a retried task repeats itself.
-fn fix_seed(call: &mut Invocation, position: usize) -> Result<()> {
+pub(crate) fn fix_seed(call: &mut Invocation, position: usize) -> Result<()> {
     call.default(position, fresh_seed(), DataType::Long);
     let seed = match call.try_constant(position)? {
         Some(Value::Null) => 0,
         Some(Value::Int(seed)) if call.data_type(position).is_integral() => seed,
-        _ => return Err(seed_not_constant(call.name, &call.args[position].label)),
+        _ => return Err(invalid_seed(call.name.to_uppercase(), "seed", &call.args[position].label)),
     };
     call.args[position].expr = Expr::literal(seed, DataType::Long);
     Ok(())
 }
 
-fn task_seed(args: &Args, position: usize) -> i64 {
+pub(crate) fn task_seed(args: &Args, position: usize) -> i64 {
     args.reader::<i64>(position).get(0).wrapping_add(args.task.partition as i64)
 }
 
@@ -102,6 +102,9 @@ fn randstr(call: &mut Invocation) -> Result<Expr> {
     if let Some(length @ ..0) = call.constant(0, "length")?.as_int() {
         return Err(value_out_of_range(call.sql(), "length", format_args!("[0, {}]", i32::MAX), length));
     }
+    if call.args.len() == 2 && call.constant(1, "seed")? != Value::Null {
+        call.require(1, &[DataType::Int, DataType::Long].map(Accepts::Type))?;
+    }
     fix_seed(call, 1)?;
     Ok(call.build_nondeterministic("randstr", DataType::String, false))
 }
@@ -122,7 +125,7 @@ fn random_strings(args: &Args) -> Result<ArrayRef> {
 }
 
 /// MT19937, from which Spark draws its UUIDs.
-struct MersenneTwister {
+pub(crate) struct MersenneTwister {
     state: [u32; Self::WORDS],
     at: usize,
 }
@@ -131,7 +134,7 @@ impl MersenneTwister {
     const WORDS: usize = 624;
 
     /// The generator's standard start from an array, here the seed's upper and lower half.
-    fn new(seed: i64) -> Self {
+    pub(crate) fn new(seed: i64) -> Self {
         let key = [(seed >> 32) as u32, seed as u32];
         let spread = |word: u32, factor: u32| (word ^ (word >> 30)).wrapping_mul(factor);
         let mut state = [19_650_218; Self::WORDS];
@@ -153,7 +156,7 @@ impl MersenneTwister {
         Self { state, at: 0 }
     }
 
-    fn next(&mut self) -> u32 {
+    pub(crate) fn next(&mut self) -> u32 {
         let word = |ahead: usize| self.state[(self.at + ahead) % Self::WORDS];
         let joined = (word(0) & 1 << 31) | (word(1) & !(1 << 31));
         let mut value = word(397) ^ (joined >> 1) ^ ((joined & 1) * 0x9908_B0DF);

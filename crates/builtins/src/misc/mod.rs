@@ -1,6 +1,6 @@
 //! Functions about the session, the task and the query itself.
 
-mod identifiers;
+pub(crate) mod identifiers;
 mod session;
 
 use favilla_functions::prelude::*;

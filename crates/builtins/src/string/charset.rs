@@ -7,7 +7,7 @@ use super::errors;
 
 favilla_common::settings! {
     /// Whether `encode` and `decode` replace what a character set cannot represent, instead of failing.
-    _REPLACE_MALFORMED: bool = "false", key = "spark.sql.legacy.codingErrorAction", DefaultOnly;
+    REPLACE_MALFORMED: bool = "false", key = "spark.sql.legacy.codingErrorAction";
 
     /// Whether `encode` and `decode` take every character set of the JVM.
     _JAVA_CHARSETS: bool = "false", key = "spark.sql.legacy.javaCharsets", DefaultOnly;
@@ -48,12 +48,21 @@ fn find(name: &str, function: &str) -> Result<(Charset, String)> {
 /// SELECT hex(encode('é', 'iso-8859-1')); -- E9
 /// ```
 #[function("encode(str string, charset string) -> binary", nullable = always)]
-fn encode(text: &str, #[prepare(find, "encode")] named: &(Charset, String), out: &mut Vec<u8>) -> Result<()> {
+fn encode(
+    text: &str,
+    #[prepare(find, "encode")] named: &(Charset, String),
+    #[setting(REPLACE_MALFORMED)] replaces: bool,
+    out: &mut Vec<u8>,
+) -> Result<()> {
     match named.0 {
         Charset::Utf8 => out.extend_from_slice(text.as_bytes()),
-        Charset::Ascii if text.is_ascii() => out.extend_from_slice(text.as_bytes()),
-        Charset::Latin1 if text.chars().all(|c| c <= '\u{ff}') => out.extend(text.chars().map(|c| c as u8)),
-        Charset::Ascii | Charset::Latin1 => return Err(errors::malformed_coding("encode", &named.1)),
+        Charset::Ascii | Charset::Latin1 => {
+            let last = if named.0 == Charset::Ascii { '\x7f' } else { '\u{ff}' };
+            if !replaces && text.chars().any(|c| c > last) {
+                return Err(errors::malformed_coding("encode", &named.1));
+            }
+            out.extend(text.chars().map(|c| if c > last { b'?' } else { c as u8 }));
+        }
         Charset::Utf16 if text.is_empty() => {}
         Charset::Utf16 => out.extend([0xFEFF].into_iter().chain(text.encode_utf16()).flat_map(u16::to_be_bytes)),
         Charset::Utf16Big => out.extend(text.encode_utf16().flat_map(u16::to_be_bytes)),
@@ -93,35 +102,45 @@ fn decode(call: &mut Invocation) -> Result<Expr> {
 }
 
 #[function("decode(binary, string) -> string", nullable = always)]
-fn decode_bytes(bytes: &[u8], #[prepare(find, "decode")] named: &(Charset, String), out: &mut String) -> Result<()> {
-    let decoded = match (named.0, bytes) {
-        (Charset::Ascii, _) if !bytes.is_ascii() => None,
-        (Charset::Ascii | Charset::Utf8, _) => str::from_utf8(bytes).ok().map(|text| out.push_str(text)),
-        (Charset::Latin1, _) => push_all(bytes.iter().map(|byte| Some(char::from(*byte))), out),
+fn decode_bytes(
+    bytes: &[u8],
+    #[prepare(find, "decode")] named: &(Charset, String),
+    #[setting(REPLACE_MALFORMED)] replaces: bool,
+    out: &mut String,
+) -> Result<()> {
+    let mut is_malformed = false;
+    let mut push = |c: Option<char>| {
+        is_malformed |= c.is_none();
+        out.push(c.unwrap_or(char::REPLACEMENT_CHARACTER));
+    };
+    match (named.0, bytes) {
+        (Charset::Utf8, _) => {
+            is_malformed = str::from_utf8(bytes).is_err();
+            out.push_str(&String::from_utf8_lossy(bytes));
+        }
+        (Charset::Ascii, _) => bytes.iter().for_each(|byte| push(byte.is_ascii().then_some(char::from(*byte)))),
+        (Charset::Latin1, _) => out.extend(bytes.iter().copied().map(char::from)),
         (Charset::Utf16, [0xFF, 0xFE, rest @ ..]) | (Charset::Utf16Little, rest) => {
-            utf16(rest, u16::from_le_bytes, out)
+            utf16(rest, u16::from_le_bytes).for_each(push)
         }
         (Charset::Utf16, [0xFE, 0xFF, rest @ ..] | rest) | (Charset::Utf16Big, rest) => {
-            utf16(rest, u16::from_be_bytes, out)
+            utf16(rest, u16::from_be_bytes).for_each(push)
         }
-        (Charset::Utf32, [0xFF, 0xFE, 0, 0, rest @ ..]) => utf32(rest, u32::from_le_bytes, out),
-        (Charset::Utf32, [0, 0, 0xFE, 0xFF, rest @ ..] | rest) => utf32(rest, u32::from_be_bytes, out),
-    };
-    decoded.ok_or_else(|| errors::malformed_coding("decode", &named.1))
+        (Charset::Utf32, [0xFF, 0xFE, 0, 0, rest @ ..]) => utf32(rest, u32::from_le_bytes).for_each(push),
+        (Charset::Utf32, [0, 0, 0xFE, 0xFF, rest @ ..] | rest) => utf32(rest, u32::from_be_bytes).for_each(push),
+    }
+    if is_malformed && !replaces { Err(errors::malformed_coding("decode", &named.1)) } else { Ok(()) }
 }
 
-fn push_all(mut characters: impl Iterator<Item = Option<char>>, out: &mut String) -> Option<()> {
-    characters.try_for_each(|c| c.map(|c| out.push(c)))
+/// The characters, with `None` for each malformed one.
+fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> impl Iterator<Item = Option<char>> {
+    let (units, rest) = bytes.as_chunks();
+    char::decode_utf16(units.iter().copied().map(unit)).map(|c| c.ok()).chain(rest.first().map(|_| None))
 }
 
-fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16, out: &mut String) -> Option<()> {
-    let (units, []) = bytes.as_chunks() else { return None };
-    push_all(char::decode_utf16(units.iter().copied().map(unit)).map(|c| c.ok()), out)
-}
-
-fn utf32(bytes: &[u8], unit: fn([u8; 4]) -> u32, out: &mut String) -> Option<()> {
-    let (units, []) = bytes.as_chunks() else { return None };
-    push_all(units.iter().copied().map(unit).map(char::from_u32), out)
+fn utf32(bytes: &[u8], unit: fn([u8; 4]) -> u32) -> impl Iterator<Item = Option<char>> {
+    let (units, rest) = bytes.as_chunks();
+    units.iter().copied().map(unit).map(char::from_u32).chain(rest.first().map(|_| None))
 }
 
 /// Strings here are always valid, so these functions look through a cast at the bytes that it was given.

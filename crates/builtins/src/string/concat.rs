@@ -3,6 +3,7 @@
 use arrow::array::{ListArray, UInt32Array};
 use arrow::buffer::OffsetBuffer;
 use arrow::compute::interleave;
+use favilla_common::config::Setting;
 use favilla_common::errors::limit_exceeded;
 use favilla_functions::errors::invalid_array_index;
 use favilla_functions::prelude::*;
@@ -11,6 +12,25 @@ use favilla_functions::{arrays, rows};
 use itertools::Itertools;
 
 use super::coerce_to_one_kind;
+
+favilla_common::settings! {
+    /// Whether `concat` gives a string even if all its arguments are binary.
+    CONCAT_AS_STRING: bool = "false", key = "spark.sql.function.concatBinaryAsString";
+
+    /// Whether `elt` gives a string even if all its choices are binary.
+    ELT_AS_STRING: bool = "false", key = "spark.sql.function.eltOutputAsString";
+}
+
+/// Keeps the merging of a long chain of `||` linear.
+const MAX_MERGED: usize = 64;
+
+fn coerce_parts(call: &mut Invocation, first: usize, as_string: Setting<bool>) -> Result<DataType> {
+    let positions = first..call.args.len();
+    if call.config.get(as_string) {
+        positions.clone().try_for_each(|position| call.coerce(position, &DataType::String))?;
+    }
+    coerce_to_one_kind(call, positions)
+}
 
 fn is_array(call: &Invocation, position: usize) -> bool {
     matches!(call.data_type(position), DataType::Array(_))
@@ -31,7 +51,7 @@ fn concat(call: &mut Invocation) -> Result<Expr> {
     if types.iter().any(DataType::is_nested) {
         return Err(call.different_types(&types));
     }
-    let data_type = coerce_to_one_kind(call, call.all())?;
+    let data_type = coerce_parts(call, 0, CONCAT_AS_STRING)?;
     // `a || b || c` needs no result for `a || b`.
     let parts = |expr: Expr| match expr.kind() {
         favilla_plan::Kind::Call(inner) if &*inner.name == "concat" && expr.args().len() < MAX_MERGED => {
@@ -41,9 +61,6 @@ fn concat(call: &mut Invocation) -> Result<Expr> {
     };
     Ok(call.build_with("concat", call.exprs().into_iter().flat_map(parts).collect(), data_type, call.any_nullable()))
 }
-
-/// Keeps the merging of a long chain of `||` linear.
-const MAX_MERGED: usize = 64;
 
 #[kernel("concat")]
 fn concat_values(args: &Args) -> Result<ArrayRef> {
@@ -138,7 +155,7 @@ fn join_with_separator(args: &Args) -> Result<ArrayRef> {
 fn elt(call: &mut Invocation) -> Result<Expr> {
     call.arity(2..)?;
     call.coerce(0, &DataType::Int)?;
-    let data_type = coerce_to_one_kind(call, 1..call.args.len())?;
+    let data_type = coerce_parts(call, 1, ELT_AS_STRING)?;
     Ok(call.build("elt", data_type, true))
 }
 

@@ -27,6 +27,9 @@ favilla_common::conditions! {
 
     zero_index() = Runtime, "INVALID_INDEX_OF_ZERO", "22003", "Positions start at 1, or at -1 from the end; 0 is none.";
 
+    not_positive(functionName: Id, parameter: Id, actual: Text) = Runtime, "INVALID_PARAMETER_VALUE.OCCURRENCE", "22023",
+        "The {parameter} of {functionName} must be positive, but it is {actual}.";
+
     zero_argument_index(parameter: Id, functionName: Id) = Analysis, "INVALID_PARAMETER_VALUE.ZERO_INDEX", "22023",
         "In the {parameter} of {functionName}, arguments are numbered from %1$, so there is no %0$.";
 

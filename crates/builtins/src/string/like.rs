@@ -108,7 +108,8 @@ fn like(call: &mut Invocation) -> Result<Expr> {
     });
     let escape = escape.transpose()?.filter(|escape| escape != "\\");
     if call.name == "like" {
-        let clause = escape.as_ref().map(|escape| format!(" ESCAPE '{escape}'")).unwrap_or_default();
+        let clause =
+            escape.as_ref().map(|escape| format!(" ESCAPE '{}'", escape.replace('\'', "\\'"))).unwrap_or_default();
         call.label = Some(format!("{} LIKE {}{clause}", call.args[0].label, call.args[1].label));
     }
     for position in 0..2 {

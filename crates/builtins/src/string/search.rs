@@ -4,7 +4,7 @@ use favilla_functions::prelude::*;
 use memchr::memmem;
 
 use super::slice::Unit;
-use super::{coerce_to_one_kind, count};
+use super::{coerce_to_one_kind, count, errors};
 
 /// Whether the first string or binary value contains the second, starts with it or ends with it.
 ///
@@ -37,7 +37,8 @@ fn ends_with(value: &[u8], suffix: &[u8]) -> bool {
     value.ends_with(suffix)
 }
 
-/// Returns the position of the first `substr` in `str`, or 0 if there is none.
+/// Returns the position of the first `substr` in `str`, or 0 if there is none. With `start`, which searches backwards if
+/// it is negative, and `occurrence`, finds that one from there.
 ///
 /// ```sql
 /// SELECT instr('firewood', 'wood'); -- 5
@@ -45,6 +46,23 @@ fn ends_with(value: &[u8], suffix: &[u8]) -> bool {
 #[function("instr(str string, substr string) -> int")]
 fn instr(text: &str, part: &str) -> i32 {
     find_from(text, part, 1)
+}
+
+#[function("instr(str string, substr string, start int, occurrence int = 1) -> int")]
+fn nth_instr(text: &str, part: &str, start: i32, occurrence: i32) -> Result<i32> {
+    if occurrence < 1 {
+        return Err(errors::not_positive("instr", "occurrence", occurrence));
+    } else if start == 0 || part.is_empty() {
+        return Ok(part.is_empty().into());
+    }
+    let first = if start > 0 { i64::from(start) - 1 } else { text.chars().count() as i64 + i64::from(start) };
+    let from = Unit::Character.skip(text.as_bytes(), count(first));
+    let is_match = |at: &usize| text.as_bytes()[*at..].starts_with(part.as_bytes());
+    let found = match start > 0 {
+        true => (from..text.len()).filter(is_match).nth(count(occurrence - 1)),
+        false => (0..=from).rev().filter(is_match).nth(count(occurrence - 1)).filter(|_| first >= 0),
+    };
+    Ok(found.map_or(0, |at| text[..at].chars().count() as i32 + 1))
 }
 
 /// Returns the position of the first `substr` in `str` at or after `pos`, or 0 if there is none.

@@ -67,6 +67,8 @@ fn array_item(call: &mut Invocation) -> Result<Expr> {
         (Kind::Call(made), Some(index)) if &*made.name == "array" && index as usize <= call.expr(0).args().len() => {
             call.expr(0).args().get(index as usize).is_none_or(Expr::nullable)
         }
+        // For a constant index, Spark looks only at an array that is written out.
+        (_, Some(_)) => true,
         _ => call.any_nullable() || array.contains_null || !call.is_ansi(),
     };
     call.cast(1, &DataType::Long)?;

@@ -99,7 +99,7 @@ pub(super) fn units_literal(units: Units) -> Result<Expr> {
     let value = if units.last < IntervalUnit::Day {
         units.months.into()
     } else if units.first >= IntervalUnit::Day {
-        units.day_time_micros().ok_or_else(|| errors::invalid_interval("has too many days"))?
+        units.day_time_micros().ok_or_else(errors::interval_overflow)?
     } else {
         return Err(errors::invalid_interval("cannot mix years or months with days or smaller units"));
     };

@@ -44,7 +44,9 @@ impl<'a> Parser<'a> {
     /// An expression and its alias, if it has one.
     pub fn named_expression(&mut self) -> Result<Expr> {
         let start = self.position;
+        let outer = std::mem::replace(&mut self.in_named_expression, true);
         let expr = self.expression()?;
+        self.in_named_expression = outer;
         let explicit = !self.is_terminator(1) && self.eat("AS");
         let names = if self.at("(") && (explicit || self.is_name(1)) {
             self.identifier_list()?

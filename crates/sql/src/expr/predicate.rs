@@ -5,6 +5,7 @@ use favilla_plan::unresolved::{Expr, ExprKind};
 
 use crate::errors;
 use crate::parser::Parser;
+use crate::settings::BANG_EQUALS_NOT;
 
 impl Parser<'_> {
     pub(super) fn predicate(&mut self) -> Result<Expr> {
@@ -44,7 +45,10 @@ impl Parser<'_> {
     }
 
     fn eat_not(&mut self) -> Result<bool> {
-        if self.at("!") { Err(self.here(errors::bang_for_not("!"))) } else { Ok(self.eat("NOT")) }
+        if self.at("!") && !self.config.get(BANG_EQUALS_NOT) {
+            return Err(self.here(errors::bang_for_not("!")));
+        }
+        Ok(self.eat_any(&["NOT", "!"]).is_some())
     }
 
     fn negate_if(&self, negated: bool, start: usize, test: Expr) -> Expr {
@@ -70,7 +74,8 @@ impl Parser<'_> {
         if self.at("( )") {
             return Err(self.here(errors::empty_in_list()));
         }
-        if self.at_subquery(0) {
+        // `IN ((SELECT ..))` is a list that holds one scalar subquery.
+        if self.at_subquery(0) && !(self.key(1) == "(" && self.key(self.past_group(1)) == ")") {
             let values = self.row_values(value);
             let query = self.parenthesized(Self::query)?;
             return Ok(self.expr_from(start, ExprKind::InSubquery { values, query }));

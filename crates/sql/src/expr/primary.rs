@@ -9,6 +9,7 @@ use favilla_plan::unresolved::{Expr, ExprKind, Name};
 use crate::MAX_NESTING;
 use crate::lexer::Kind;
 use crate::parser::Parser;
+use crate::settings::QUOTED_REGEX_COLUMNS;
 
 /// Reserved words that are calls without parentheses. The analyzer tries them as columns first.
 const NILADIC: [&str; 7] =
@@ -89,9 +90,22 @@ impl Parser<'_> {
             self.call(start, name)
         } else if self.eat(".") {
             self.star(start, name)
+        } else if self.is_column_regex(&name) {
+            if name.len() > 1 {
+                return Err(self.since(start, unsupported("a qualifier before a column's regular expression")));
+            }
+            Ok(self.expr_from(start, ExprKind::Regex { pattern: name.concat(), plan_id: None }))
         } else {
             Ok(self.expr_from(start, ExprKind::Column { name, plan_id: None }))
         }
+    }
+
+    /// Whether the name that was just read is a pattern for columns.
+    fn is_column_regex(&self, name: &Name) -> bool {
+        self.in_named_expression
+            && self.tokens[self.position - 1].kind == Kind::QuotedName
+            && self.config.get(QUOTED_REGEX_COLUMNS)
+            && name.last().is_some_and(|last| last.contains(|c: char| !c.is_alphanumeric() && c != '_'))
     }
 
     fn star(&mut self, start: usize, qualifier: Name) -> Result<Expr> {
@@ -121,18 +135,17 @@ impl Parser<'_> {
     pub fn row(&mut self, start: usize, items: Vec<Expr>) -> Expr {
         let mut args = Vec::new();
         for (index, item) in items.iter().enumerate() {
-            let (name, value) = match &*item.kind {
+            let name = match &*item.kind {
                 ExprKind::Star { .. } => return self.struct_of(start, items),
-                ExprKind::Alias { expr, names, .. } => (names.last().cloned(), expr),
-                ExprKind::Column { name, .. } => (name.last().cloned(), item),
+                ExprKind::Alias { names: name, .. } | ExprKind::Column { name, .. } => name.last().cloned(),
                 ExprKind::Extract { index, .. } => match &*index.kind {
-                    ExprKind::Literal(Value::String(field), _) => (Some(field.to_string()), item),
-                    _ => (None, item),
+                    ExprKind::Literal(Value::String(field), _) => Some(field.to_string()),
+                    _ => None,
                 },
-                _ => (None, item),
+                _ => None,
             };
             let name = name.unwrap_or_else(|| format!("col{}", index + 1));
-            args.extend([Expr::literal(name, DataType::String), value.clone()]);
+            args.extend([Expr::literal(name, DataType::String), item.clone()]);
         }
         let row = self.call_from(start, "named_struct", args);
         self.last_row = Some((row.clone(), items));

@@ -8,9 +8,6 @@ use crate::settings::GROUP_BY_ORDINAL;
 
 impl Parser<'_> {
     pub(super) fn grouping(&mut self) -> Result<Grouping> {
-        if self.reserves_keywords && self.eat("ALL") {
-            return Ok(Grouping::Elements(vec![GroupingElement::Key(Expr::column("all"))]));
-        }
         let elements = self.list(|parser| match parser.grouping_analytics()? {
             Some(element) => Ok(element),
             None => parser.grouping_key().map(GroupingElement::Key),

@@ -63,7 +63,8 @@ impl Parser<'_> {
     }
 
     pub(super) fn table_alias(&mut self, start: usize, input: Relation) -> Result<Relation> {
-        if !self.eat_operator("AS") && !self.at_table_alias() {
+        // In `AS (a, b)`, Spark reads the keyword as the table's name.
+        if (self.at("AS (") || !self.eat_operator("AS")) && !self.at_table_alias() {
             return Ok(input);
         }
         if !self.is_table_alias() {

@@ -19,12 +19,15 @@ impl Parser<'_> {
             return Ok(None);
         }
         let if_not_exists = self.eat("IF NOT EXISTS");
-        let name = self.object_name()?;
-        if replace && if_not_exists {
-            return Err(self.since(start, errors::replace_if_not_exists(&name)));
-        }
-        if name.len() > 1 {
-            return Err(self.since(start, errors::qualified_temp_view(&name)));
+        let mut qualifier = self.object_name()?;
+        let name = qualifier.split_off(qualifier.len() - 1);
+        let is_in_session = ["", "session", "system.session"].contains(&qualifier.join(".").to_lowercase().as_str());
+        if if_not_exists {
+            let error =
+                if replace { errors::replace_if_not_exists(&name[0]) } else { errors::temp_view_if_not_exists() };
+            return Err(self.since(start, error));
+        } else if !is_in_session {
+            return Err(self.since(start, errors::qualified_temp_view("VIEW", &name[0], qualifier)));
         }
         let after_columns = if self.at("(") { self.past_group(0) } else { 0 };
         let source = if self.key(after_columns) == "USING" { self.view_files()? } else { self.view_query()? };

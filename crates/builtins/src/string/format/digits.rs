@@ -1,6 +1,6 @@
 //! A number as decimal digits, which can be rounded and written with separators.
 
-use std::fmt::{self, Write};
+use favilla_functions::text::write_f64;
 
 /// The magnitude is `0.d1 d2 ..` times ten to the power `point`. Zero has no digits.
 pub struct Digits {
@@ -18,39 +18,31 @@ pub enum Tie {
     Even,
 }
 
-impl Write for Digits {
-    /// Takes the text of an integer, or of a float in scientific notation without its exponent.
-    fn write_str(&mut self, text: &str) -> fmt::Result {
-        for digit in text.bytes().filter(u8::is_ascii_digit) {
-            *self.digits.get_mut(self.length).ok_or(fmt::Error)? = digit - b'0';
-            self.length += 1;
-        }
-        Ok(())
-    }
-}
-
 impl Digits {
     const CAPACITY: usize = 40;
 
     pub fn of_decimal(unscaled: i128, scale: i64) -> Self {
         let mut number = Self { negative: unscaled < 0, point: 0, digits: [0; Self::CAPACITY], length: 0 };
-        let _ = write!(number, "{unscaled}");
+        for (slot, digit) in number.digits.iter_mut().zip(itoa::Buffer::new().format(unscaled.unsigned_abs()).bytes()) {
+            *slot = digit - b'0';
+            number.length += 1;
+        }
         number.point = number.length as i64 - scale;
         number.trim();
         number
     }
 
-    /// The shortest digits that read back as this finite value.
-    pub fn of_double(value: f64) -> Self {
-        let mut buffer = std::io::Cursor::new([0; 32]);
-        let _ = std::io::Write::write_fmt(&mut buffer, format_args!("{value:e}"));
-        let text = str::from_utf8(&buffer.get_ref()[..buffer.position() as usize]).unwrap_or_default();
-        let (mantissa, exponent) = text.split_once('e').unwrap_or((text, "0"));
-        let point = exponent.parse::<i64>().unwrap_or(0) + 1;
-        let mut number = Self { negative: value.is_sign_negative(), point, digits: [0; Self::CAPACITY], length: 0 };
-        let _ = number.write_str(mantissa);
-        number.trim();
-        number
+    /// The digits with which this finite value prints. `scratch` is left as it was.
+    pub fn of_double(value: f64, scratch: &mut String) -> Self {
+        let start = scratch.len();
+        write_f64(value.abs(), scratch);
+        let (mantissa, exponent) = scratch[start..].split_once('E').unwrap_or((&scratch[start..], "0"));
+        let fraction = mantissa.split_once('.').map_or(0, |(_, fraction)| fraction.len() as i64);
+        let digits =
+            mantissa.chars().filter_map(|c| c.to_digit(10)).fold(0, |digits, digit| digits * 10 + i128::from(digit));
+        let number = Self::of_decimal(digits, fraction - exponent.parse::<i64>().unwrap_or(0));
+        scratch.truncate(start);
+        Self { negative: value.is_sign_negative(), ..number }
     }
 
     fn trim(&mut self) {

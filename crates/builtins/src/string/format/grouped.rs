@@ -119,7 +119,7 @@ impl Layout {
             let rounded = format!("{value:.*}", self.most_scale as usize).parse::<f64>();
             if rounded.is_ok_and(|rounded| rounded.abs() > value.abs()) { Tie::Up } else { Tie::Down }
         };
-        self.write_digits(Digits::of_double(value), tie, out);
+        self.write_digits(Digits::of_double(value, out), tie, out);
     }
 }
 
@@ -131,12 +131,21 @@ impl Layout {
 /// ```
 #[resolver("format_number", parameters = "expr1, expr2")]
 fn format_number(call: &mut Invocation) -> Result<Expr> {
-    match call.expect(0, &[Accepts::Numeric])? {
+    for (position, choices) in
+        [&[Accepts::Numeric][..], &[DataType::Int, DataType::String].map(Accepts::Type)].into_iter().enumerate()
+    {
+        // Only NULL is cast.
+        match call.data_type(position) {
+            DataType::Null => call.expect(position, choices)?,
+            _ => call.require(position, choices)?,
+        };
+    }
+    match call.data_type(0) {
         DataType::Float => call.cast(0, &DataType::Double)?,
         integral if integral.is_integral() => call.cast(0, &DataType::Decimal(20, 0))?,
         _ => {}
     }
-    call.expect(1, &[DataType::Int, DataType::String].map(Accepts::Type))?;
+
     Ok(call.build("format_number", DataType::String, true))
 }
 
@@ -175,6 +184,7 @@ fn with_layouts(
     }
     let mut layouts = prepared.reader(args, 1);
     rows::write(args, args.nulls(), |row, out| {
-        { write(row, layouts.get(row, Layout::parse)?, out); Ok(Some(())) }
+        write(row, layouts.get(row, Layout::parse)?, out);
+        Ok(Some(()))
     })
 }

@@ -152,17 +152,16 @@ impl Picture {
         };
         out.push_str(if self.trailing == Sign::Brackets && number.negative { "<" } else { "" });
         out.push_str(sign(self.leading));
-        let signs = out.len();
+        let (signs, has_moving_sign) = (out.len(), !out.trim().is_empty() && !self.currency);
         out.extend(self.currency.then_some('$'));
-        self.write_whole(number, out);
+        let overflows = number.point > self.whole_digits() as i64 || number.scale() > self.scale() as i64;
+        self.write_whole(number, overflows, out);
         if let Some(scale) = self.fraction {
-            if out.len() > signs && out.ends_with(' ') {
+            if out.len() > signs && out.ends_with(' ') && !has_moving_sign {
                 out.replace_range(out.len() - 1.., "0");
             }
             out.push(if scale == 0 { ' ' } else { '.' });
-            out.extend(
-                (1..=scale as i64).map(|place| if number.scale() > scale as i64 { '#' } else { number.at(-place) }),
-            );
+            out.extend((1..=scale as i64).map(|place| if overflows { '#' } else { number.at(-place) }));
         }
         // A sign touches the digits.
         let gap = out[signs..].len() - out[signs..].trim_start().len();
@@ -175,16 +174,16 @@ impl Picture {
         );
     }
 
-    fn write_whole(&self, number: &Digits, out: &mut String) {
+    fn write_whole(&self, number: &Digits, overflows: bool, out: &mut String) {
         let mut place = self.whole_digits() as i64;
-        let overflows = number.point > place;
+
         for (index, group) in self.groups.iter().enumerate() {
             if index > 0 {
                 out.push(if out.ends_with(|c: char| c.is_ascii_digit()) { ',' } else { ' ' });
             }
             for _ in 0..group.digits {
                 place -= 1;
-                let is_shown = place < number.point || group.is_exact || (place == 0 && number.is_zero());
+                let is_shown = place < number.point || group.is_exact;
                 out.push(if overflows {
                     '#'
                 } else if is_shown {

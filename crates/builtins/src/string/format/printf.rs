@@ -147,8 +147,11 @@ impl Specifier {
             }
             ('e' | 'f' | 'g', &Argument::Float(value)) => self.write_double(value.into(), out),
             ('e' | 'f' | 'g', &Argument::Double(value)) => self.write_double(value, out),
-            ('e' | 'f' | 'g', &Argument::Decimal(value, scale)) => {
-                self.write_digits(Digits::of_decimal(value, scale.into()), out)
+            ('e' | 'f' | 'g', Argument::Decimal(..)) => {
+                return Err(invalid(format_args!(
+                    "has %{}, which takes no decimal. Cast it to DOUBLE",
+                    self.conversion
+                )));
             }
             _ => {
                 return Err(invalid(format_args!("has %{}, which does not suit its argument's type", self.conversion)));
@@ -227,7 +230,7 @@ impl Specifier {
         } else if value.is_infinite() {
             self.write_sign_around(value < 0.0, out, |out| out.push_str("Infinity"));
         } else {
-            self.write_digits(Digits::of_double(value), out);
+            self.write_digits(Digits::of_double(value, out), out);
         }
     }
 

@@ -45,7 +45,12 @@ impl Engine {
         if translation.backtracks {
             return match fancy_regex::RegexBuilder::new(&translation.pattern).backtrack_limit(MAX_BACKTRACKS).build() {
                 Ok(regex) => Ok(Self::Backtracking(regex)),
-                Err(fancy_regex::Error::ParseError(..)) => Err(invalid()),
+                // Java does let a lookaround repeat.
+                Err(fancy_regex::Error::ParseError(_, problem))
+                    if !matches!(problem, fancy_regex::ParseError::TargetNotRepeatable) =>
+                {
+                    Err(invalid())
+                }
                 Err(error) => Err(unsupported(format_args!("the regular expression '{source}' ({error})"))),
             };
         }

@@ -95,7 +95,7 @@ fn split_strings(_: &Expr) -> Result<Kernel> {
 /// Reads a map from text. Both delimiters are regular expressions, and a key without a value has NULL.
 ///
 /// ```sql
-/// SELECT str_to_map('a:1,b'); -- {a -> 1, b -> NULL}
+/// SELECT str_to_map('a:1,b:2'); -- {a -> 1, b -> 2}
 /// ```
 #[resolver("str_to_map", parameters = "text, pairDelim = ',', keyValueDelim = ':'")]
 fn str_to_map(call: &mut Invocation) -> Result<Expr> {

@@ -150,12 +150,18 @@ impl<'a> Translator<'a> {
         }
     }
 
-    /// Java ignores the case of ASCII letters alone, unless it is told otherwise.
     fn atom(&mut self, atom: Atom) {
-        let folds = self.flags.ignore_case && (self.flags.unicode_case || !matches!(atom, Atom::Character('\u{80}'..)));
-        self.push(if folds { "(?i:" } else { "" });
-        self.member(atom);
-        self.push(if folds { ")" } else { "" });
+        match atom {
+            Atom::Character(c) if c.is_ascii_alphabetic() && self.flags.ignore_case && !self.flags.unicode_case => {
+                self.out.pattern.extend(['[', c.to_ascii_lowercase(), c.to_ascii_uppercase(), ']']);
+            }
+            _ if self.flags.ignore_case && self.flags.unicode_case => {
+                self.push("(?i:");
+                self.member(atom);
+                self.push(")");
+            }
+            _ => self.member(atom),
+        }
     }
 
     fn member(&mut self, atom: Atom) {
@@ -367,15 +373,26 @@ impl<'a> Translator<'a> {
 
     /// A character, a range or an escaped class.
     fn class_item(&mut self, c: char) -> Result<(), Failure> {
-        let first = self.class_atom(c)?;
-        let is_range =
-            matches!(first, Atom::Character(_)) && !self.rest.starts_with("-]") && !self.rest.starts_with("-[");
-        self.member(first);
-        if is_range && self.eat("-") {
+        let first = match self.class_atom(c)? {
+            Atom::Character(first) => first,
+            Atom::Class(class) => {
+                self.push(&class);
+                return Ok(());
+            }
+        };
+        let mut last = first;
+        self.member(Atom::Character(first));
+        if !self.rest.starts_with("-]") && !self.rest.starts_with("-[") && self.eat("-") {
             let c = self.next().ok_or(Failure::Invalid)?;
-            let last @ Atom::Character(_) = self.class_atom(c)? else { return Err(Failure::Invalid) };
+            let Atom::Character(end) = self.class_atom(c)? else { return Err(Failure::Invalid) };
+            last = end;
             self.push("-");
-            self.member(last);
+            self.member(Atom::Character(last));
+        }
+        // Java ignores the case of ASCII letters alone, unless it is told otherwise.
+        if self.flags.ignore_case {
+            let letters = (first..=last.min('z')).filter(char::is_ascii_alphabetic);
+            self.out.pattern.extend(letters.map(|letter| char::from(letter as u8 ^ 0x20)));
         }
         Ok(())
     }
