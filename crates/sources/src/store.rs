@@ -5,6 +5,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read};
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
@@ -245,8 +246,21 @@ impl InputFile {
         if start.saturating_add(length as u64) > self.entry.bytes {
             return Err(ErrorKind::UnexpectedEof.into());
         }
-        let mut buffer = vec![0; length];
-        self.reader(start).read_exact(&mut buffer)?;
+        // The standard library can read only into memory that has been cleared, which is another pass over it.
+        let mut buffer = Vec::<u8>::with_capacity(length);
+        while buffer.len() < length {
+            let (done, rest) = (buffer.len(), buffer.spare_capacity_mut().as_mut_ptr().cast());
+            // SAFETY: `rest` has room for the bytes that are asked for.
+            let count = unsafe { libc::pread(self.file.as_raw_fd(), rest, length - done, (start + done as u64) as _) };
+            match usize::try_from(count).map_err(|_| io::Error::last_os_error()) {
+                Ok(0) => return Err(ErrorKind::UnexpectedEof.into()),
+                // SAFETY: that many more bytes have been written.
+                Ok(count) => unsafe { buffer.set_len(done + count) },
+                Err(error) if error.kind() == ErrorKind::Interrupted => {}
+                Err(error) => return Err(error),
+            }
+        }
+        self.bytes_read.fetch_add(length as u64, Ordering::Relaxed);
         Ok(buffer.into())
     }
 

@@ -12,7 +12,7 @@ use arrow::datatypes::DataType as Arrow;
 use bytes::{Buf, Bytes};
 use favilla_common::Result;
 use favilla_common::errors::unsupported;
-use parquet::basic::Encoding;
+use parquet::basic::{Compression, Encoding};
 use parquet::column::page::{Page, PageReader};
 use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::serialized_reader::SerializedPageReader;
@@ -20,6 +20,7 @@ use parquet::file::serialized_reader::SerializedPageReader;
 use super::convert::Conversion;
 use super::hybrid::{Hybrid, Wanted};
 use super::plain::{Values, spread};
+use super::snappy;
 use crate::errors::damaged;
 use crate::scan::Decoded;
 use crate::store::InputFile;
@@ -29,6 +30,8 @@ const MAX_DECODED_DICTIONARY: usize = 16_384;
 
 pub struct FlatReader {
     pages: SerializedPageReader<InputFile>,
+    /// Whether `pages` leaves decompressing to us.
+    is_snappy: bool,
     optional: bool,
     /// No values, but of the right kind.
     template: Values,
@@ -84,8 +87,12 @@ impl FlatReader {
             return Ok(None);
         };
         let rows = chunk.num_values() as usize;
+        let is_snappy = chunk.compression() == Compression::SNAPPY;
+        let codec = if is_snappy { Compression::UNCOMPRESSED } else { chunk.compression() };
+        let chunk = chunk.clone().into_builder().set_compression(codec).build().map_err(damaged)?;
         Ok(Some(Self {
-            pages: SerializedPageReader::new(Arc::new(input.clone()), chunk, rows, None).map_err(damaged)?,
+            pages: SerializedPageReader::new(Arc::new(input.clone()), &chunk, rows, None).map_err(damaged)?,
+            is_snappy,
             optional: column.max_def_level() > 0,
             template,
             stored_type: stored_type.clone(),
@@ -153,6 +160,10 @@ impl FlatReader {
     fn load(&mut self, page: Page) -> Result<usize> {
         let truncated = || damaged("a page is cut short");
         let (mut data, count, encoding) = (page.buffer().clone(), page.num_values() as usize, page.encoding());
+        // The second version of a data page compresses only the values, after the levels.
+        if !matches!(page, Page::DataPageV2 { .. }) {
+            data = self.decompress(data)?;
+        }
         let (skipped, presence_bytes) = match page {
             Page::DictionaryPage { .. } if self.unread.end > 0 => return Err(damaged("a dictionary follows its data")),
             Page::DictionaryPage { .. } if count > data.len() => return Err(truncated()),
@@ -183,6 +194,9 @@ impl FlatReader {
         }
         data.advance(skipped);
         let presence = Some(Hybrid::new(data.split_to(presence_bytes), 1)?).filter(|_| self.optional);
+        if matches!(page, Page::DataPageV2 { is_compressed: true, .. }) {
+            data = self.decompress(data)?;
+        }
         let content = match encoding {
             Encoding::PLAIN => Content::Plain(data),
             Encoding::PLAIN_DICTIONARY | Encoding::RLE_DICTIONARY => {
@@ -195,11 +209,19 @@ impl FlatReader {
         Ok(count)
     }
 
+    fn decompress(&self, data: Bytes) -> Result<Bytes> {
+        if !self.is_snappy || data.is_empty() {
+            return Ok(data);
+        }
+        let holds_words = matches!(self.template, Values::Bits64(_) | Values::Decimal64(_));
+        Ok(snappy::decompress(&data, holds_words).ok_or_else(|| damaged("a page is not valid Snappy"))?.into())
+    }
+
     fn consume(&mut self, rows: Wanted, piece: &mut Piece) -> Result<()> {
         self.unread.start += rows.count;
         let present = self.page.presence.as_mut().map(|marks| marks.read_bits(rows.count)).transpose()?.flatten();
         let mut value_picks = Vec::new();
-        let values = match (present.map(|mut bits| bits.finish()), rows.positions()) {
+        let values = match (present, rows.positions()) {
             (None, _) => {
                 piece.nulls.append_n_non_nulls(rows.taken());
                 rows
@@ -251,7 +273,7 @@ fn check_keys(keys: &[u32], dictionary_length: usize) -> Result<()> {
 /// A page stores no value for a NULL row. Turns picks of rows into picks of values, and returns the number of values.
 fn pick_values(
     present: &BooleanBuffer,
-    rows: impl ExactSizeIterator<Item = usize>,
+    mut rows: impl ExactSizeIterator<Item = usize>,
     nulls: &mut NullBufferBuilder,
     picks: &mut Vec<u32>,
 ) -> usize {
@@ -261,13 +283,16 @@ fn pick_values(
         words.push((word, total));
         total += word.count_ones();
     }
-    picks.reserve(rows.len());
-    for row in rows {
+    let mut count = 0;
+    picks.resize(rows.len(), 0);
+    let has_value = BooleanBuffer::collect_bool(rows.len(), |_| {
+        let row = rows.next().unwrap_or_default();
         let ((word, values_before), bit) = (words[row / 64], 1 << (row % 64));
-        nulls.append(word & bit != 0);
-        if word & bit != 0 {
-            picks.push(values_before + (word & (bit - 1)).count_ones());
-        }
-    }
+        picks[count] = values_before + (word & (bit - 1)).count_ones();
+        count += usize::from(word & bit != 0);
+        word & bit != 0
+    });
+    picks.truncate(count);
+    nulls.append_buffer(&NullBuffer::new(has_value));
     total as usize
 }

@@ -1,6 +1,6 @@
 //! Parquet's hybrid of run-length and bit-packed encoding, which holds dictionary keys and the marks of NULLs.
 
-use arrow::array::BooleanBufferBuilder;
+use arrow::buffer::BooleanBuffer;
 use bytes::Bytes;
 use favilla_common::Result;
 
@@ -84,19 +84,31 @@ impl Hybrid {
     }
 
     /// Reads values that are one bit wide. `None` if one run says that all of them are set.
-    pub fn read_bits(&mut self, count: usize) -> Result<Option<BooleanBufferBuilder>> {
-        let mut bits = BooleanBufferBuilder::new(0);
-        while bits.len() < count {
-            match self.advance(count - bits.len())? {
-                (Run::Repeated(1), length) if length == count => return Ok(None),
-                (Run::Repeated(value), length) => bits.append_n(length, value == 1),
-                (Run::Packed(bit), length) => bits.append_packed_range(bit..bit + length, &self.data),
+    pub fn read_bits(&mut self, count: usize) -> Result<Option<BooleanBuffer>> {
+        let (mut words, mut done) = (Vec::<u64>::new(), 0);
+        while done < count {
+            let (run, length) = self.advance(count - done)?;
+            if length == count && matches!(run, Run::Repeated(1)) {
+                return Ok(None);
             }
+            words.resize(count / 64 + 2, 0);
+            for start in (0..length).step_by(32) {
+                let width = (length - start).min(32);
+                let bits = match run {
+                    Run::Repeated(value) => value * (u32::MAX >> (32 - width)),
+                    Run::Packed(bit) => value_at(&self.data, bit + start, width),
+                };
+                let (word, bits) = ((done + start) / 64, u128::from(bits) << ((done + start) % 64));
+                words[word] |= (bits as u64).to_le();
+                words[word + 1] |= ((bits >> 64) as u64).to_le();
+            }
+            done += length;
         }
-        Ok(Some(bits))
+        Ok(Some(BooleanBuffer::new(words.into(), 0, count)))
     }
 
     /// Consumes up to `most` values that lie in one run.
+    #[inline(always)]
     fn advance(&mut self, most: usize) -> Result<(Run, usize)> {
         while self.left_in_run == 0 {
             self.start_run().ok_or_else(|| damaged("a page has fewer values than it claims"))?;
@@ -109,23 +121,31 @@ impl Hybrid {
         Ok((run, count))
     }
 
+    #[inline(always)]
     fn start_run(&mut self) -> Option<()> {
         let rest = self.data.get(self.next_header..)?;
-        let header_length = rest.iter().take(5).position(|byte| byte & 0x80 == 0)? + 1;
-        let header = rest[..header_length].iter().rfold(0, |high, byte| high << 7 | usize::from(byte & 0x7f));
+        let (header, header_length) = varint(rest)?;
         let (start, length, body) = (self.next_header + header_length, header >> 1, &rest[header_length..]);
         (self.run, self.left_in_run, self.next_header) = match (header & 1, self.width) {
             (1, 0) => (Run::Repeated(0), length * 8, start),
             // Some writers leave out the padding of the last group.
-            (1, width) => (Run::Packed(start * 8), (length * 8).min(body.len() * 8 / width), start + length * width),
-            (_, width) => {
-                let bytes = body.get(..width.div_ceil(8))?;
-                let value = bytes.iter().rfold(0, |high, &byte| high << 8 | u32::from(byte));
-                (Run::Repeated(value), length, start + bytes.len())
-            }
+            (1, width) if length * width > body.len() => (Run::Packed(start * 8), body.len() * 8 / width, usize::MAX),
+            (1, width) => (Run::Packed(start * 8), length * 8, start + length * width),
+            (_, width) if width.div_ceil(8) > body.len() => return None,
+            (_, width) => (Run::Repeated(value_at(body, 0, width)), length, start + width.div_ceil(8)),
         };
         Some(())
     }
+}
+
+/// A number in groups of seven bits, and the bytes that it takes.
+#[inline]
+pub fn varint(data: &[u8]) -> Option<(usize, usize)> {
+    if let [byte @ ..0x80, ..] = data {
+        return Some((usize::from(*byte), 1));
+    }
+    let length = data.iter().take(5).position(|byte| byte & 0x80 == 0)? + 1;
+    Some((data[..length].iter().rfold(0, |high, byte| high << 7 | usize::from(byte & 0x7f)), length))
 }
 
 #[inline(always)]

@@ -11,6 +11,7 @@ mod hybrid;
 mod plain;
 mod read;
 mod schema;
+mod snappy;
 mod statistics;
 #[cfg(test)]
 mod tests;

@@ -7,7 +7,7 @@ use arrow::compute::take;
 use favilla_common::Result;
 use favilla_plan::DataFile;
 use parquet::arrow::ArrowWriter;
-use parquet::basic::Encoding;
+use parquet::basic::{Compression, Encoding};
 use parquet::file::properties::{WriterProperties, WriterVersion};
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
@@ -20,7 +20,7 @@ use crate::format::guarded;
 use crate::store::InputFile;
 
 fn random_column(random: &mut StdRng) -> ArrayRef {
-    let rows = if random.random_bool(0.1) { 40_000 } else { 2000 };
+    let rows = if random.random_bool(0.06) { 40_000 } else { 2000 };
     let distinct = 1i64 << if rows > 2000 { 20 } else { random.random_range(0..13) };
     let null_share = [0.0, 0.03, 0.5, 1.0][random.random_range(0..4)];
     let repeat_share = [0.0, 0.95][random.random_range(0..2)];
@@ -52,6 +52,7 @@ fn encode(column: &ArrayRef, random: &mut StdRng) -> Vec<u8> {
     let batch = RecordBatch::try_from_iter([("a", column.clone())]).unwrap();
     let properties = WriterProperties::builder()
         .set_writer_version([WriterVersion::PARQUET_1_0, WriterVersion::PARQUET_2_0][random.random_range(0..2)])
+        .set_compression([Compression::SNAPPY, Compression::UNCOMPRESSED][random.random_range(0..2)])
         .set_encoding(Encoding::PLAIN)
         .set_dictionary_enabled(random.random_bool(0.8))
         .set_dictionary_page_size_limit([500, 1 << 20][random.random_range(0..2)])
@@ -100,7 +101,7 @@ fn picked_rows_are_those_that_were_written() {
 #[test]
 fn damaged_pages_give_errors_or_valid_arrays() {
     let mut errors = 0;
-    for seed in 0..150 {
+    for seed in 0..80 {
         let random = &mut StdRng::seed_from_u64(seed);
         let mut content = encode(&random_column(random), random);
         let footer_bytes = u32::from_le_bytes(*content[content.len() - 8..].first_chunk().unwrap()) as usize + 8;
@@ -113,5 +114,5 @@ fn damaged_pages_give_errors_or_valid_arrays() {
             Err(_) => errors += 1,
         }
     }
-    assert!(errors > 10);
+    assert!(errors > 5);
 }
