@@ -20,8 +20,8 @@ favilla_common::conditions! {
 }
 
 favilla_common::settings! {
-    /// Whether `array_insert` at -1 inserts before the last element instead of after it.
-    _LEGACY_NEGATIVE_INDEX: bool = "false", key = "spark.sql.legacy.negativeIndexInArrayInsert", DefaultOnly;
+    /// Whether `array_insert` at -1 inserts before the last element instead of after it. `array_append` follows it.
+    LEGACY_NEGATIVE_INDEX: bool = "false", key = "spark.sql.legacy.negativeIndexInArrayInsert";
 }
 
 /// Inserts a value so that it has the given index: from 1, or from -1 at the end. A gap is filled with NULLs.
@@ -33,6 +33,7 @@ favilla_common::settings! {
 fn array_insert(call: &mut Invocation) -> Result<Expr> {
     let element = match_element(call, 2, tightest_type)?.element.clone();
     coerce_index(call, 1)?;
+    call.push_hidden(call.config.get(LEGACY_NEGATIVE_INDEX), DataType::Boolean);
     Ok(call.build(call.name, DataType::array(element, true), call.nullable(0) || call.nullable(1)))
 }
 
@@ -49,16 +50,18 @@ fn add_at_an_end(call: &mut Invocation) -> Result<Expr> {
     call.rewrite("array_insert", [call.expr(0), index, call.expr(1)])
 }
 
+/// The last argument says whether a negative index names the element to insert before.
 #[kernel("array_insert")]
 fn insert(args: &Args) -> Result<ArrayRef> {
     let (lists, indices, values) = (Lists::new(&args.values[0])?, args.reader::<i32>(1), &args.values[2]);
+    let inserts_before = args.reader::<bool>(3).get(0);
     let picks = Picks::new(args.rows, args.nulls_of(&[0, 1]), |row, picks| {
         let (range, value) = (lists.range(row), (lists.items.len() + values.index(row)) as u32);
         let length = range.len() as i64;
         let place = match i64::from(indices.get(row)) {
             0 => return Err(index_of_zero()),
             index @ 1.. => index - 1,
-            index => length + index + 1,
+            index => length + index + i64::from(!inserts_before),
         };
         let (gap_before, gap_after) = ((place - length).max(0), (-place).max(0));
         check_length("array_insert", "pos", (length + 1 + gap_before + gap_after).into(), picks.len())?;

@@ -11,6 +11,7 @@ use itertools::Itertools;
 use super::lambda::{self, element_parameter};
 use super::lists::{Lists, Picks, is_valid, take};
 use super::{expect_array, require_array};
+use crate::misc::identifiers::{MersenneTwister, fix_seed, task_seed};
 
 favilla_common::conditions! {
     wrong_return_type(sqlExpr: Quoted, functionName: Id, expectedType: Type, actualType: Type)
@@ -39,7 +40,10 @@ const DEFAULT_COMPARATOR: &str = "lambdafunction((IF(((_ IS NULL) AND (_ IS NULL
 fn sort_array(call: &mut Invocation) -> Result<Expr> {
     let array = expect_array(call, 0)?;
     call.require_orderable(&array.element)?;
-    call.coerce(1, &DataType::Boolean)?;
+    if call.data_type(1) == DataType::Null {
+        call.cast(1, &DataType::Boolean)?;
+    }
+    call.require(1, &[Accepts::Type(DataType::Boolean)])?;
     call.constant(1, "ascendingOrder")?;
     call.push_hidden(false, DataType::Boolean);
     Ok(call.build("sort_array", call.data_type(0), call.any_nullable()))
@@ -156,4 +160,46 @@ fn compare_heads(args: &Args, items: &ArrayRef, runs: &[u32], merges: &[Merge]) 
     };
     let outcomes = outcomes.as_primitive::<Int32Type>().iter().enumerate();
     outcomes.map(|(at, outcome)| outcome.map(i32::is_negative).ok_or_else(|| refusal(at))).collect()
+}
+
+/// The elements in a random order. With a seed, the orders in each partition are Spark's.
+///
+/// ```sql
+/// SELECT shuffle(array(1, 2, 3, 4, 5), 1); -- [2, 1, 5, 4, 3]
+/// ```
+#[resolver("shuffle")]
+fn shuffle(call: &mut Invocation) -> Result<Expr> {
+    call.arity(1..=2)?;
+    call.label = Some(format!("shuffle({})", call.args[0].label));
+    expect_array(call, 0)?;
+    fix_seed(call, 1)?;
+    Ok(call.build_nondeterministic(call.name, call.data_type(0), call.nullable(0)))
+}
+
+#[kernel("shuffle")]
+fn shuffle_rows(args: &Args) -> Result<ArrayRef> {
+    let lists = Lists::new(&args.values[0])?;
+    let pick = |random: &mut MersenneTwister| {
+        Picks::new(args.rows, args.nulls(), |row, picks| {
+            let start = picks.len();
+            for (placed, item) in lists.range(row).enumerate() {
+                picks.push(item);
+                picks.swap(start + placed, start + below(random, placed as u32 + 1) as usize);
+            }
+            Ok(Some(()))
+        })
+    };
+    args.with_state(|| MersenneTwister::new(task_seed(args, 1)), pick)?.from(&lists.items)
+}
+
+/// Draws as Java's `nextInt(bound)` does: from 31 bits, and again where those would favour small numbers.
+fn below(random: &mut MersenneTwister, bound: u32) -> u32 {
+    loop {
+        let bits = random.next() >> 1;
+        if bound.is_power_of_two() {
+            return ((u64::from(bound) * u64::from(bits)) >> 31) as u32;
+        } else if bits - bits % bound + (bound - 1) <= i32::MAX as u32 {
+            return bits % bound;
+        }
+    }
 }

@@ -79,7 +79,9 @@ fn shift_long_unsigned(base: i64, count: i32) -> i64 {
 /// ```
 #[resolver("bit_count", parameters = "expr")]
 fn bit_count(call: &mut Invocation) -> Result<Expr> {
-    call.expect(0, &[Accepts::Integral, Accepts::Type(DataType::Boolean)])?;
+    if call.data_type(0) != DataType::Null {
+        call.require(0, &[Accepts::Integral, Accepts::Type(DataType::Boolean)])?;
+    }
     call.cast(0, &DataType::Long)?;
     call.overloads("bit_count")
 }

@@ -5,15 +5,11 @@ use favilla_functions::random::XorShift;
 use favilla_functions::{arrays, coercion};
 
 use super::kernel_name;
+use crate::misc::identifiers::{fix_seed, task_seed};
 
-fn fix_seed(call: &mut Invocation, position: usize) -> Result<()> {
-    call.default(position, favilla_functions::random::fresh_seed(), DataType::Long);
-    call.args[position].expr = Expr::literal(call.constant(position, "seed")?.as_int().unwrap_or(0), DataType::Long);
-    Ok(())
-}
-
-fn task_seed(args: &Args, position: usize) -> i64 {
-    args.reader::<i64>(position).get(0).wrapping_add(args.task.partition as i64)
+favilla_common::conditions! {
+    seed_not_constant(exprWithSeed: Quoted, seedExpr: Quoted) = Analysis, "SEED_EXPRESSION_IS_UNFOLDABLE", "42K08",
+        "The seed of {exprWithSeed} must be a constant, unlike {seedExpr}.";
 }
 
 /// A random double: evenly from 0 up to 1 (`rand`, `random`), or from the standard normal distribution (`randn`).
@@ -26,7 +22,8 @@ fn rand(call: &mut Invocation) -> Result<Expr> {
     call.arity(0..=1)?;
     let kernel = if call.name == "randn" { "randn" } else { "rand" };
     call.label = Some(call.sql().replacen(call.name, kernel, 1));
-    if !call.args.is_empty() && call.try_constant(0)?.is_some() && call.data_type(0) != DataType::Null {
+    if !call.args.is_empty() && call.data_type(0) != DataType::Null {
+        call.try_constant(0)?.ok_or_else(|| seed_not_constant(kernel, &call.args[0].label))?;
         call.require(0, &[Accepts::Type(DataType::Int), Accepts::Type(DataType::Long)])?;
     }
     fix_seed(call, 0)?;
