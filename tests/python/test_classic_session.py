@@ -97,6 +97,14 @@ def test_sources_are_bound_where_they_are_named(favilla):
     """)
 
 
+def test_pysparks_own_test_helpers_work(favilla):
+    favilla.check("""
+        from pyspark.testing import assertDataFrameEqual
+
+        assertDataFrameEqual(spark.range(2), spark.createDataFrame([(1,), (0,)], "id long"))
+    """)
+
+
 def test_remembered_settings_follow_every_change(favilla):
     favilla.check("""
         key = "spark.sql.timestampType"

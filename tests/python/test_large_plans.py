@@ -83,7 +83,7 @@ def test_a_tiny_test_takes_one_call(favilla):
     favilla.check(f"""{RECORD_REQUESTS}
         def tiny_test():
             df = spark.createDataFrame([("a", 1), ("a", 2)], "k string, n int")
-            assert df.groupBy("k").agg(F.sum("n") + 1).collect() == [("a", 4)]
+            assert df.groupBy(F.col("k")).agg(F.sum("n") + 1).collect() == [("a", 4)]
 
         tiny_test()
         requests.clear()

@@ -42,7 +42,7 @@ enum Command {
         #[command(flatten)]
         flags: SparkFlags,
         /// The Python script, then its arguments
-        #[arg(required = true, trailing_var_arg = true, value_name = "SCRIPT")]
+        #[arg(required = true, trailing_var_arg = true, value_name = "SCRIPT", help_heading = "Arguments")]
         program: Vec<OsString>,
     },
     /// Run python with Favilla active: `favilla run job.py`, `favilla run -m pytest`

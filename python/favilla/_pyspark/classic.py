@@ -11,6 +11,7 @@ from typing import Any, NoReturn
 
 import pyspark
 import pyspark.errors.utils
+import pyspark.find_spark_home
 import pyspark.sql.utils
 from pyspark.sql import SparkSession
 
@@ -107,6 +108,9 @@ def _install_core_classes() -> None:
         pyspark.SparkFiles.get = SparkFiles.get
         pyspark.SparkFiles.getRootDirectory = SparkFiles.getRootDirectory
         return
+    # `assertDataFrameEqual` imports a module that exits unless it finds a Spark distribution.
+    for holder in (pyspark.find_spark_home, pyspark.sql.utils):
+        holder._find_spark_home = lambda: _PYSPARK_FOLDER
     for name, member in {"context": SparkContext, "rdd": RDD, "files": SparkFiles}.items():
         module = sys.modules[f"pyspark.{name}"] = ModuleType(f"pyspark.{name}")
         setattr(module, member.__name__, member)
