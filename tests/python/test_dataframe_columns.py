@@ -7,7 +7,9 @@ from pyspark.sql import functions as F
 
 @pytest.fixture
 def people(spark):
-    return spark.createDataFrame([(1, None, 30), (2, 1, 20), (3, 1, 10)], "id int, boss int, age int")
+    return spark.createDataFrame(
+        [(1, None, 30), (2, 1, 20), (3, 1, 10)], "id int, boss int, age int"
+    )
 
 
 def rows(df):
@@ -49,7 +51,9 @@ def test_equating_a_column_with_itself_takes_it_from_each_side(people):
 def test_the_hidden_key_of_a_using_join_is_reachable(spark, people):
     other = spark.createDataFrame([(3,), (4,)], "id int")
     joined = people.join(other, "id", "full")
-    assert rows(joined.filter(people.id.isNull()).select("id", people.id, other.id)) == [(4, None, 4)]
+    assert rows(joined.filter(people.id.isNull()).select("id", people.id, other.id)) == [
+        (4, None, 4)
+    ]
 
 
 def test_filter_and_sort_reach_dropped_columns(people):
@@ -62,7 +66,10 @@ def test_filter_and_sort_reach_dropped_columns(people):
 
 
 def test_a_replaced_or_foreign_column_is_refused(spark, people):
-    assert condition(lambda: people.withColumn("id", F.lit(0)).select(people.id)) == "CANNOT_RESOLVE_DATAFRAME_COLUMN"
+    assert (
+        condition(lambda: people.withColumn("id", F.lit(0)).select(people.id))
+        == "CANNOT_RESOLVE_DATAFRAME_COLUMN"
+    )
     assert condition(lambda: people.select(spark.range(1).id)) == "CANNOT_RESOLVE_DATAFRAME_COLUMN"
 
 
@@ -73,8 +80,12 @@ def test_columns_are_followed_through_unions_rollups_and_deduplication(people):
 
 
 def test_a_subquery_over_the_same_frame(people):
-    assert rows(people.filter(people.age == people.select(F.max("age")).scalar()).select("id")) == [(1,)]
-    bosses = people.alias("b").filter(people.alias("s").filter(F.col("s.boss") == F.col("b.id").outer()).exists())
+    assert rows(people.filter(people.age == people.select(F.max("age")).scalar()).select("id")) == [
+        (1,)
+    ]
+    bosses = people.alias("b").filter(
+        people.alias("s").filter(F.col("s.boss") == F.col("b.id").outer()).exists()
+    )
     assert rows(bosses.select("id")) == [(1,)]
 
 
@@ -89,7 +100,9 @@ def test_with_columns_replaces_in_place_and_appends(people):
 
 
 def test_renames_apply_in_order_and_keep_metadata(people):
-    tagged = people.withMetadata("id", {"unit": "none"}).withColumnsRenamed({"id": "a", "a": "b", "nope": "c"})
+    tagged = people.withMetadata("id", {"unit": "none"}).withColumnsRenamed(
+        {"id": "a", "a": "b", "nope": "c"}
+    )
     assert tagged.columns == ["b", "boss", "age"]
     assert tagged.toDF("x", "y", "z").schema["x"].metadata == {"unit": "none"}
     assert people.select(people.colRegex("`(BOSS)?+.+`")).drop("nope").columns == ["id", "age"]
@@ -97,7 +110,9 @@ def test_renames_apply_in_order_and_keep_metadata(people):
 
 def test_fields_are_added_and_dropped_at_depth(spark):
     df = spark.createDataFrame([((1, (2, 3)),), (None,)], "s struct<a:int, b:struct<c:int, d:int>>")
-    changed = df.select(df.s.withField("b.c", F.lit("x")).dropFields("b.d", "a").withField("e", F.lit(5)).alias("s"))
+    changed = df.select(
+        df.s.withField("b.c", F.lit("x")).dropFields("b.d", "a").withField("e", F.lit(5)).alias("s")
+    )
     assert changed.schema.simpleString() == "struct<s:struct<b:struct<c:string>,e:int>>"
     assert rows(changed) == [(None,), ((("x",), 5),)]
 
@@ -105,5 +120,7 @@ def test_fields_are_added_and_dropped_at_depth(spark):
 def test_a_frame_joined_with_itself_in_a_loop_stays_small(spark):
     df = spark.range(3).withColumn("v", F.lit(1))
     for _ in range(7):
-        df = df.join(df.select("id", F.col("v").alias("w")), "id").select("id", (F.col("v") + F.col("w")).alias("v"))
+        df = df.join(df.select("id", F.col("v").alias("w")), "id").select(
+            "id", (F.col("v") + F.col("w")).alias("v")
+        )
     assert rows(df) == [(0, 128), (1, 128), (2, 128)]

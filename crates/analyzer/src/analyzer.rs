@@ -121,3 +121,91 @@ impl<'a> Analyzer<'a> {
         (fixed || current).then(|| memoized.resolved.clone())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::cell::Cell;
+
+    use favilla_common::{DataType, Field};
+    use favilla_plan::unresolved::SetOperator;
+    use favilla_plan::{FileTable, Node, ReadRequest};
+    use itertools::Itertools;
+
+    use super::*;
+    use crate::{View, analyze};
+
+    #[derive(Default)]
+    struct Counting {
+        listings: Cell<usize>,
+        version: Cell<u64>,
+    }
+
+    impl Host for Counting {
+        fn view(&self, _: &Name) -> Result<Option<View>> {
+            Ok(None)
+        }
+
+        fn read(&self, request: &ReadRequest) -> Result<Arc<FileTable>> {
+            self.listings.update(|count| count + 1);
+            Ok(Arc::new(FileTable {
+                format: "parquet".into(),
+                options: request.options.clone(),
+                roots: vec![],
+                files: vec![],
+                data_schema: [Field::new("a", DataType::Int, true)].into(),
+                partition_schema: [].into(),
+                partition_columns: vec![],
+                statistics: Default::default(),
+            }))
+        }
+
+        fn run(&self, _: &Plan) -> Result<Vec<RecordBatch>> {
+            Err(unsupported("runs"))
+        }
+
+        fn version(&self) -> u64 {
+            self.version.get()
+        }
+    }
+
+    fn files() -> Relation {
+        RelationKind::Read(ReadRequest::default()).into()
+    }
+
+    fn union(left: &Relation, right: &Relation) -> Relation {
+        let (left, right) = (left.clone(), right.clone());
+        RelationKind::SetOperation { left, right, operator: SetOperator::Union, all: true }.into()
+    }
+
+    fn plan(relation: &Relation, host: &Counting) -> Plan {
+        analyze(relation, &Config::default(), host).unwrap().plan().clone()
+    }
+
+    #[test]
+    fn a_new_version_is_analyzed_again_but_keeps_listings_and_pinned_plans() {
+        let (host, files) = (Counting::default(), files());
+        let (loose, pinned) = (union(&files, &files), RelationKind::Pinned(union(&files, &files)).into());
+        let before = [plan(&loose, &host), plan(&pinned, &host)];
+        assert_eq!(plan(&loose, &host), before[0]);
+        host.version.set(1);
+        assert_ne!(plan(&loose, &host), before[0]);
+        assert_eq!(plan(&pinned, &host), before[1]);
+        assert_eq!(host.listings.get(), 1);
+    }
+
+    #[test]
+    fn doubling_a_plan_keeps_it_small_and_its_ids_unique() {
+        let doubled = (0..100).fold(files(), |relation, _| union(&relation, &relation));
+        let plan = plan(&doubled, &Counting::default());
+        assert!(plan.descendants().count() < 400);
+        assert!(plan.descendants().any(|plan| matches!(plan.node(), Node::Shared(_))));
+        assert!(plan.descendants().flat_map(Plan::output).all_unique());
+    }
+
+    #[test]
+    fn a_very_long_chain_is_analyzed_and_dropped() {
+        let piece = files();
+        let chain = (0..10_000).fold(piece.clone(), |chain, _| union(&chain, &piece));
+        assert_eq!(plan(&chain, &Counting::default()).descendants().count(), 20_001);
+    }
+}

@@ -5,10 +5,10 @@ use std::collections::{HashMap, HashSet};
 use favilla_plan::{Column, ColumnId, Expr, Kind, Plan};
 use itertools::Itertools;
 
-/// The outer references of `plan` that no part of it satisfies.
+/// The outer references of `plan` that no part of it satisfies, with repeats.
 pub fn free_columns(plan: &Plan) -> Vec<Column> {
     let expressions = plan.descendants().flat_map(|plan| plan.node().expressions()).flat_map(Expr::descendants);
-    let mut outer = expressions.filter_map(outer_column).unique().cloned().collect_vec();
+    let mut outer = expressions.filter_map(outer_column).cloned().collect_vec();
     if !outer.is_empty() {
         let defined: HashSet<_> = plan.descendants().flat_map(Plan::output).collect();
         outer.retain(|column| !defined.contains(column));

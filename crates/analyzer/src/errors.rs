@@ -8,7 +8,8 @@ favilla_common::conditions! {
     misspelt_column(objectName: Name, proposal: Text) = Analysis, "UNRESOLVED_COLUMN.WITH_SUGGESTION", "42703",
         "There is no column named {objectName}. The closest names are [{proposal}].";
 
-    misspelt_field(fieldName: Id, columnPath: Name, proposal: Text) = Analysis, "UNRESOLVED_FIELD.WITH_SUGGESTION", "42703",
+    misspelt_field(fieldName: Id, columnPath: Name, proposal: Text)
+        = Analysis, "UNRESOLVED_FIELD.WITH_SUGGESTION", "42703",
         "{columnPath} has no field named {fieldName}. Its fields are [{proposal}].";
 
     column_not_among(colName: Text, fieldNames: Text) = Analysis, "UNRESOLVED_COLUMN_AMONG_FIELD_NAMES", "42703",
@@ -18,18 +19,22 @@ favilla_common::conditions! {
         "{name} is ambiguous: it matches {referenceNames}. Qualify it or rename one of them.";
 
     ambiguous_data_frame_column(name: Quoted) = Analysis, "AMBIGUOUS_COLUMN_REFERENCE", "42702",
-        "Column {name} is ambiguous, because its DataFrame is on both sides of a join. Give the sides names with `alias`, and use `col(\"name.column\")`.";
+        "Column {name} is ambiguous, because its DataFrame is on both sides of a join. Give the sides names with \
+         `alias`, and use `col(\"name.column\")`.";
 
     foreign_column(name: Quoted) = Analysis, "CANNOT_RESOLVE_DATAFRAME_COLUMN", "42704",
-        "Column {name} belongs to another DataFrame, or has since been dropped or replaced. Use `col(..)` to refer to a column by name.";
+        "Column {name} belongs to another DataFrame, or has since been dropped or replaced. Use `col(..)` to refer \
+         to a column by name.";
 
     ambiguous_lateral_alias(name: Id, n: Text) = Analysis, "AMBIGUOUS_LATERAL_COLUMN_ALIAS", "42702",
         "{n} earlier items of the select list have the alias {name}.";
 
-    lateral_alias_in_aggregate(lca: Id, aggFunc: Quoted) = Analysis, "UNSUPPORTED_FEATURE.LATERAL_COLUMN_ALIAS_IN_AGGREGATE_FUNC", "0A000",
+    lateral_alias_in_aggregate(lca: Id, aggFunc: Quoted)
+        = Analysis, "UNSUPPORTED_FEATURE.LATERAL_COLUMN_ALIAS_IN_AGGREGATE_FUNC", "0A000",
         "An aggregate function cannot use the alias {lca} from its own select list.";
 
-    lateral_alias_in_window(lca: Id, windowExpr: Quoted) = Analysis, "UNSUPPORTED_FEATURE.LATERAL_COLUMN_ALIAS_IN_WINDOW", "0A000",
+    lateral_alias_in_window(lca: Id, windowExpr: Quoted)
+        = Analysis, "UNSUPPORTED_FEATURE.LATERAL_COLUMN_ALIAS_IN_WINDOW", "0A000",
         "A window function cannot use the alias {lca} from its own select list.";
 
     lateral_alias_in_group_by() = Analysis, "UNSUPPORTED_FEATURE.LATERAL_COLUMN_ALIAS_IN_GROUP_BY", "0A000",
@@ -66,32 +71,39 @@ favilla_common::conditions! {
     invalid_typed_literal(valueType: Quoted, value: Str) = Parse, "INVALID_TYPED_LITERAL", "42604",
         "{value} is not a valid {valueType} literal.";
 
-    unsupported_syntax(prettyName: Id, syntax: Text) = Analysis, "INVALID_SQL_SYNTAX.FUNCTION_WITH_UNSUPPORTED_SYNTAX", "42000",
+    unsupported_syntax(prettyName: Id, syntax: Text)
+        = Analysis, "INVALID_SQL_SYNTAX.FUNCTION_WITH_UNSUPPORTED_SYNTAX", "42000",
         "The function {prettyName} does not take {syntax}.";
 
     positional_after_named(routineName: Id, parameterName: Id) = Analysis, "UNEXPECTED_POSITIONAL_ARGUMENT", "4274K",
         "In the call of {routineName}, a positional argument follows the named argument {parameterName}.";
 
-    duplicate_parameters(args: Ids, caseSensitiveConfig: Quoted) = Analysis, "INVALID_LAMBDA_FUNCTION_CALL.DUPLICATE_ARG_NAMES", "42K0D",
+    duplicate_parameters(args: Ids, caseSensitiveConfig: Quoted)
+        = Analysis, "INVALID_LAMBDA_FUNCTION_CALL.DUPLICATE_ARG_NAMES", "42K0D",
         "The lambda's parameters {args} repeat a name. Names ignore case unless {caseSensitiveConfig} is true.";
 
     cannot_drop_all_fields(sqlExpr: Quoted) = Analysis, "DATATYPE_MISMATCH.CANNOT_DROP_ALL_FIELDS", "42K09",
         "{sqlExpr} would leave the struct without fields.";
 
-    parameter_constraint(sqlExpr: Quoted, leftExprName: Text, leftExprValue: Text, constraint: Text, rightExprName: Text, rightExprValue: Text)
+    parameter_constraint(
+        sqlExpr: Quoted, leftExprName: Text, leftExprValue: Text, constraint: Text, rightExprName: Text,
+        rightExprValue: Text
+    )
         = Analysis, "DATATYPE_MISMATCH.PARAMETER_CONSTRAINT_VIOLATION", "42K09",
         "In {sqlExpr}, {leftExprName} ({leftExprValue}) must be {constraint} {rightExprName} ({rightExprValue}).";
 
     requirement(message: Text) = IllegalArgument, "_LEGACY_ILLEGAL_ARGUMENT", "", "{message}";
 
     // Clauses.
-    unsupported_for_operator(operator: Text, invalidExprSqls: Quoted) = Analysis, "UNSUPPORTED_EXPR_FOR_OPERATOR", "42K0E",
+    unsupported_for_operator(operator: Text, invalidExprSqls: Quoted)
+        = Analysis, "UNSUPPORTED_EXPR_FOR_OPERATOR", "42K0E",
         "{invalidExprSqls} cannot be computed in this {operator}. Select it first, then refer to its column.";
 
     aggregate_in_where(condition: Quoted, expressionList: Text) = Analysis, "INVALID_WHERE_CONDITION", "42903",
         "WHERE cannot use the aggregate {expressionList}. Use HAVING.";
 
-    filter_not_boolean(sqlExpr: Quoted, filter: Quoted, r#type: Type) = Analysis, "DATATYPE_MISMATCH.FILTER_NOT_BOOLEAN", "42K09",
+    filter_not_boolean(sqlExpr: Quoted, filter: Quoted, r#type: Type)
+        = Analysis, "DATATYPE_MISMATCH.FILTER_NOT_BOOLEAN", "42K09",
         "The condition {filter} is not a boolean.";
 
     aggregate_in_qualify(aggregateExpr: Quoted) = Analysis, "QUALIFY_AGGREGATE_NOT_ALLOWED", "42903",
@@ -106,13 +118,15 @@ favilla_common::conditions! {
     row_count_not_constant(name: Text, expr: Quoted) = Analysis, "INVALID_LIMIT_LIKE_EXPRESSION.IS_UNFOLDABLE", "42K0E",
         "The {name} {expr} is not a constant.";
 
-    row_count_type(name: Text, expr: Quoted, dataType: Type) = Analysis, "INVALID_LIMIT_LIKE_EXPRESSION.DATA_TYPE", "42K0E",
+    row_count_type(name: Text, expr: Quoted, dataType: Type)
+        = Analysis, "INVALID_LIMIT_LIKE_EXPRESSION.DATA_TYPE", "42K0E",
         "The {name} {expr} must be an INT, not {dataType}.";
 
     row_count_null(name: Text, expr: Quoted) = Analysis, "INVALID_LIMIT_LIKE_EXPRESSION.IS_NULL", "42K0E",
         "The {name} {expr} is NULL.";
 
-    row_count_negative(name: Text, expr: Quoted, v: Text) = Analysis, "INVALID_LIMIT_LIKE_EXPRESSION.IS_NEGATIVE", "42K0E",
+    row_count_negative(name: Text, expr: Quoted, v: Text)
+        = Analysis, "INVALID_LIMIT_LIKE_EXPRESSION.IS_NEGATIVE", "42K0E",
         "The {name} {expr} cannot be negative, but it is {v}.";
 
     // Grouping.
@@ -120,10 +134,12 @@ favilla_common::conditions! {
         "GROUP BY cannot name items by position when the select list has a star.";
 
     missing_aggregation(expression: Quoted, expressionAnyValue: Quoted) = Analysis, "MISSING_AGGREGATION", "42803",
-        "{expression} is neither grouped nor aggregated. Group by it, or use {expressionAnyValue} if any row's value will do.";
+        "{expression} is neither grouped nor aggregated. Group by it, or use {expressionAnyValue} if any row's \
+         value will do.";
 
     missing_group_by() = Analysis, "MISSING_GROUP_BY", "42803",
-        "The select list mixes aggregates with plain columns. Add GROUP BY, or turn the aggregates into window functions.";
+        "The select list mixes aggregates with plain columns. Add GROUP BY, or turn the aggregates into window \
+         functions.";
 
     group_by_aggregate(sqlExpr: Text) = Analysis, "GROUP_BY_AGGREGATE", "42903",
         "GROUP BY cannot use the aggregate {sqlExpr}.";
@@ -149,31 +165,37 @@ favilla_common::conditions! {
     grouping_mismatch(grouping: Text, groupingColumns: Text) = Analysis, "GROUPING_COLUMN_MISMATCH", "42803",
         "The argument of grouping({grouping}) is not among the keys ({groupingColumns}).";
 
-    grouping_id_mismatch(groupingIdColumn: Text, groupByColumns: Text) = Analysis, "GROUPING_ID_COLUMN_MISMATCH", "42803",
+    grouping_id_mismatch(groupingIdColumn: Text, groupByColumns: Text)
+        = Analysis, "GROUPING_ID_COLUMN_MISMATCH", "42803",
         "The arguments of grouping_id({groupingIdColumn}) must be the keys in order ({groupByColumns}), or none.";
 
     nested_aggregate() = Analysis, "NESTED_AGGREGATE_FUNCTION", "42607",
         "An aggregate function cannot take another as its argument. Compute the inner one in a subquery.";
 
-    nondeterministic_aggregate(sqlExpr: Quoted) = Analysis, "AGGREGATE_FUNCTION_WITH_NONDETERMINISTIC_EXPRESSION", "42845",
+    nondeterministic_aggregate(sqlExpr: Quoted)
+        = Analysis, "AGGREGATE_FUNCTION_WITH_NONDETERMINISTIC_EXPRESSION", "42845",
         "The arguments of {sqlExpr} must be deterministic.";
 
     aggregate_filter_not_boolean(filterExpr: Quoted) = Analysis, "INVALID_AGGREGATE_FILTER.NOT_BOOLEAN", "42903",
         "The FILTER condition {filterExpr} is not a boolean.";
 
-    aggregate_filter_nondeterministic(filterExpr: Quoted) = Analysis, "INVALID_AGGREGATE_FILTER.NON_DETERMINISTIC", "42903",
+    aggregate_filter_nondeterministic(filterExpr: Quoted)
+        = Analysis, "INVALID_AGGREGATE_FILTER.NON_DETERMINISTIC", "42903",
         "The FILTER condition {filterExpr} is not deterministic.";
 
-    aggregate_in_filter(filterExpr: Quoted, aggExpr: Quoted) = Analysis, "INVALID_AGGREGATE_FILTER.CONTAINS_AGGREGATE", "42903",
+    aggregate_in_filter(filterExpr: Quoted, aggExpr: Quoted)
+        = Analysis, "INVALID_AGGREGATE_FILTER.CONTAINS_AGGREGATE", "42903",
         "The FILTER condition {filterExpr} cannot use the aggregate {aggExpr}.";
 
     within_group_distinct(funcName: Id) = Analysis, "INVALID_WITHIN_GROUP_EXPRESSION.DISTINCT_UNSUPPORTED", "42K0K",
         "{funcName} cannot take both DISTINCT and WITHIN GROUP.";
 
-    within_group_key_count(funcName: Id, expectedNum: Text, actualNum: Text) = Analysis, "INVALID_WITHIN_GROUP_EXPRESSION.WRONG_NUM_ORDERINGS", "42K0K",
+    within_group_key_count(funcName: Id, expectedNum: Text, actualNum: Text)
+        = Analysis, "INVALID_WITHIN_GROUP_EXPRESSION.WRONG_NUM_ORDERINGS", "42K0K",
         "{funcName} takes {expectedNum} WITHIN GROUP keys here, not {actualNum}.";
 
-    within_group_not_distinct_input(funcName: Id, funcArg: Quoted) = Analysis, "INVALID_WITHIN_GROUP_EXPRESSION.MISMATCH_WITH_DISTINCT_INPUT", "42K0K",
+    within_group_not_distinct_input(funcName: Id, funcArg: Quoted)
+        = Analysis, "INVALID_WITHIN_GROUP_EXPRESSION.MISMATCH_WITH_DISTINCT_INPUT", "42K0K",
         "With DISTINCT, {funcName} can be ordered only by its argument {funcArg}.";
 
     // Windows.
@@ -207,25 +229,31 @@ favilla_common::conditions! {
     frame_mismatch(wf: Text, required: Text) = Analysis, "_LEGACY_ERROR_TEMP_1036", "",
         "This function's frame is {required}, not {wf}.";
 
-    frame_bounds_swapped(sqlExpr: Quoted, upper: Quoted, lower: Quoted) = Analysis, "DATATYPE_MISMATCH.SPECIFIED_WINDOW_FRAME_INVALID_BOUND", "42K09",
+    frame_bounds_swapped(sqlExpr: Quoted, upper: Quoted, lower: Quoted)
+        = Analysis, "DATATYPE_MISMATCH.SPECIFIED_WINDOW_FRAME_INVALID_BOUND", "42K09",
         "A frame cannot run from {lower} to {upper}.";
 
-    frame_starts_after_end(sqlExpr: Quoted, comparison: Text) = Analysis, "DATATYPE_MISMATCH.SPECIFIED_WINDOW_FRAME_WRONG_COMPARISON", "42K09",
+    frame_starts_after_end(sqlExpr: Quoted, comparison: Text)
+        = Analysis, "DATATYPE_MISMATCH.SPECIFIED_WINDOW_FRAME_WRONG_COMPARISON", "42K09",
         "The frame {sqlExpr} starts after it ends.";
 
-    frame_bound_not_constant(sqlExpr: Quoted, location: Text, expression: Quoted) = Analysis, "DATATYPE_MISMATCH.SPECIFIED_WINDOW_FRAME_WITHOUT_FOLDABLE", "42K09",
+    frame_bound_not_constant(sqlExpr: Quoted, location: Text, expression: Quoted)
+        = Analysis, "DATATYPE_MISMATCH.SPECIFIED_WINDOW_FRAME_WITHOUT_FOLDABLE", "42K09",
         "The frame's {location} bound {expression} is not a constant.";
 
-    frame_bound_type(sqlExpr: Quoted, location: Text, exprType: Type, expectedType: Text) = Analysis, "DATATYPE_MISMATCH.SPECIFIED_WINDOW_FRAME_UNACCEPTED_TYPE", "42K09",
+    frame_bound_type(sqlExpr: Quoted, location: Text, exprType: Type, expectedType: Text)
+        = Analysis, "DATATYPE_MISMATCH.SPECIFIED_WINDOW_FRAME_UNACCEPTED_TYPE", "42K09",
         "The {location} bound of {sqlExpr} must be {expectedType}, not {exprType}.";
 
     range_without_order(sqlExpr: Quoted) = Analysis, "DATATYPE_MISMATCH.RANGE_FRAME_WITHOUT_ORDER", "42K09",
         "The frame {sqlExpr} needs an ORDER BY.";
 
-    range_with_several_orders(sqlExpr: Quoted, orderSpec: Text) = Analysis, "DATATYPE_MISMATCH.RANGE_FRAME_MULTI_ORDER", "42K09",
+    range_with_several_orders(sqlExpr: Quoted, orderSpec: Text)
+        = Analysis, "DATATYPE_MISMATCH.RANGE_FRAME_MULTI_ORDER", "42K09",
         "The frame {sqlExpr} needs one sort key, not {orderSpec}.";
 
-    range_frame_type(sqlExpr: Quoted, orderSpecType: Type, valueBoundaryType: Type) = Analysis, "DATATYPE_MISMATCH.RANGE_FRAME_INVALID_TYPE", "42K09",
+    range_frame_type(sqlExpr: Quoted, orderSpecType: Type, valueBoundaryType: Type)
+        = Analysis, "DATATYPE_MISMATCH.RANGE_FRAME_INVALID_TYPE", "42K09",
         "In {sqlExpr}, an offset of type {valueBoundaryType} does not fit a sort key of type {orderSpecType}.";
 
     several_time_windows() = Analysis, "_LEGACY_ERROR_TEMP_1039", "",
@@ -244,6 +272,13 @@ favilla_common::conditions! {
         "{windowTime} is not a column made by window().";
 
     // Generators and table functions.
+    range_argument(paramIndex: Text, functionName: Id, requiredType: Type, inputSql: Quoted, inputType: Type)
+        = Analysis, "UNEXPECTED_INPUT_TYPE", "42K09",
+        "The {paramIndex} argument of {functionName} must be {requiredType}, but {inputSql} is {inputType}.";
+
+    range_without_step(funcName: Id) = Analysis, "FAILED_FUNCTION_CALL", "38000",
+        "The step of {funcName} cannot be 0.";
+
     nested_generator(expression: Quoted) = Analysis, "UNSUPPORTED_GENERATOR.NESTED_IN_EXPRESSIONS", "42K0E",
         "A generator must be a whole item of a select list, but it is nested here: {expression}.";
 
@@ -256,9 +291,13 @@ favilla_common::conditions! {
     generator_alias_count(aliasesSize: Text, aliasesNames: Text) = Analysis, "UDTF_ALIAS_NUMBER_MISMATCH", "42802",
         "The generator has {aliasesSize} columns, but its names are ({aliasesNames}).";
 
-    stack_types_differ(sqlExpr: Quoted, columnIndex: Text, leftType: Type, leftParamIndex: Text, rightType: Type, rightParamIndex: Text)
+    stack_types_differ(
+        sqlExpr: Quoted, columnIndex: Text, leftType: Type, leftParamIndex: Text, rightType: Type,
+        rightParamIndex: Text
+    )
         = Analysis, "DATATYPE_MISMATCH.STACK_COLUMN_DIFF_TYPES", "42K09",
-        "Column {columnIndex} of {sqlExpr} mixes {leftType} (argument {leftParamIndex}) with {rightType} (argument {rightParamIndex}).";
+        "Column {columnIndex} of {sqlExpr} mixes {leftType} (argument {leftParamIndex}) with {rightType} (argument \
+         {rightParamIndex}).";
 
     not_all_strings(sqlExpr: Quoted, funcName: Id) = Analysis, "DATATYPE_MISMATCH.NON_STRING_TYPE", "42K09",
         "All arguments of {funcName} must be strings, unlike in {sqlExpr}.";
@@ -266,24 +305,28 @@ favilla_common::conditions! {
     unknown_table_function(name: Name) = Analysis, "UNRESOLVABLE_TABLE_VALUED_FUNCTION", "42883",
         "There is no table function named {name}.";
 
-    table_function_alias_count(funcName: Name, aliasesNum: Text, outColsNum: Text) = Analysis, "NUM_TABLE_VALUE_ALIASES_MISMATCH", "42826",
+    table_function_alias_count(funcName: Name, aliasesNum: Text, outColsNum: Text)
+        = Analysis, "NUM_TABLE_VALUE_ALIASES_MISMATCH", "42826",
         "{funcName} has {outColsNum} columns, but {aliasesNum} names.";
 
     // Inline tables.
-    inline_table_width(expectedNumCols: Text, actualNumCols: Text, rowIndex: Text) = Analysis, "INVALID_INLINE_TABLE.NUM_COLUMNS_MISMATCH", "42000",
+    inline_table_width(expectedNumCols: Text, actualNumCols: Text, rowIndex: Text)
+        = Analysis, "INVALID_INLINE_TABLE.NUM_COLUMNS_MISMATCH", "42000",
         "Row {rowIndex} of VALUES has {actualNumCols} columns, not {expectedNumCols}.";
 
     inline_table_types(colName: Id) = Analysis, "INVALID_INLINE_TABLE.INCOMPATIBLE_TYPES_IN_INLINE_TABLE", "42000",
         "The values of column {colName} have no common type.";
 
-    inline_table_expression(expr: Quoted) = Analysis, "INVALID_INLINE_TABLE.CANNOT_EVALUATE_EXPRESSION_IN_INLINE_TABLE", "42000",
+    inline_table_expression(expr: Quoted)
+        = Analysis, "INVALID_INLINE_TABLE.CANNOT_EVALUATE_EXPRESSION_IN_INLINE_TABLE", "42000",
         "VALUES takes only constants, and {expr} is not one.";
 
     inline_table_evaluation(sqlExpr: Text) = Analysis, "INVALID_INLINE_TABLE.FAILED_SQL_EXPRESSION_EVALUATION", "42000",
         "An expression in VALUES failed: {sqlExpr}";
 
     // Subqueries.
-    scalar_subquery_width(number: Text) = Analysis, "INVALID_SUBQUERY_EXPRESSION.SCALAR_SUBQUERY_RETURN_MORE_THAN_ONE_OUTPUT_COLUMN", "42823",
+    scalar_subquery_width(number: Text)
+        = Analysis, "INVALID_SUBQUERY_EXPRESSION.SCALAR_SUBQUERY_RETURN_MORE_THAN_ONE_OUTPUT_COLUMN", "42823",
         "A scalar subquery must have one column, not {number}.";
 
     in_subquery_width(sqlExpr: Quoted, leftLength: Text, leftColumns: Text, rightLength: Text, rightColumns: Text)
@@ -300,31 +343,41 @@ favilla_common::conditions! {
     subquery_in_values() = Analysis, "UNSUPPORTED_SUBQUERY_EXPRESSION_CATEGORY.SCALAR_SUBQUERY_IN_VALUES", "0A000",
         "VALUES cannot hold a subquery.";
 
-    aggregate_mixes_queries(function: Text) = Analysis, "UNSUPPORTED_SUBQUERY_EXPRESSION_CATEGORY.AGGREGATE_FUNCTION_MIXED_OUTER_LOCAL_REFERENCES", "0A000",
+    aggregate_mixes_queries(function: Text)
+        = Analysis, "UNSUPPORTED_SUBQUERY_EXPRESSION_CATEGORY.AGGREGATE_FUNCTION_MIXED_OUTER_LOCAL_REFERENCES", "0A000",
         "{function} aggregates columns of both a subquery and the query around it.";
 
-    outer_aggregate(sqlExprs: Quoted) = Analysis, "UNSUPPORTED_SUBQUERY_EXPRESSION_CATEGORY.CORRELATED_REFERENCE", "0A000",
+    outer_aggregate(sqlExprs: Quoted)
+        = Analysis, "UNSUPPORTED_SUBQUERY_EXPRESSION_CATEGORY.CORRELATED_REFERENCE", "0A000",
         "{sqlExprs} aggregates an enclosing query's columns, which only a subquery in that query's HAVING can do.";
 
     // Joins and set operations.
-    join_condition_not_boolean(joinCondition: Quoted, conditionType: Type) = Analysis, "JOIN_CONDITION_IS_NOT_BOOLEAN_TYPE", "42K0E",
+    join_condition_not_boolean(joinCondition: Quoted, conditionType: Type)
+        = Analysis, "JOIN_CONDITION_IS_NOT_BOOLEAN_TYPE", "42K0E",
         "The join condition {joinCondition} has the type {conditionType}, not BOOLEAN.";
 
     nondeterministic_expression(sqlExprs: Quoted) = Analysis, "INVALID_NON_DETERMINISTIC_EXPRESSIONS", "42K0E",
         "{sqlExprs} must be deterministic here. Select it first, then refer to its column.";
 
-    unresolved_using_column(colName: Id, side: Text, suggestion: Text) = Analysis, "UNRESOLVED_USING_COLUMN_FOR_JOIN", "42703",
+    unresolved_using_column(colName: Id, side: Text, suggestion: Text)
+        = Analysis, "UNRESOLVED_USING_COLUMN_FOR_JOIN", "42703",
         "The {side} side of the join has no column named {colName}. It has [{suggestion}].";
 
     column_counts_differ(operator: Text, firstNumColumns: Text, invalidOrdinalNum: Text, invalidNumColumns: Text)
         = Analysis, "NUM_COLUMNS_MISMATCH", "42826",
-        "The first input of {operator} has {firstNumColumns} columns, but the {invalidOrdinalNum} has {invalidNumColumns}.";
+        "The first input of {operator} has {firstNumColumns} columns, but the {invalidOrdinalNum} has \
+         {invalidNumColumns}.";
 
-    column_types_differ(operator: Text, columnOrdinalNumber: Text, tableOrdinalNumber: Text, dataType1: Type, dataType2: Type, hint: Text)
+    column_types_differ(
+        operator: Text, columnOrdinalNumber: Text, tableOrdinalNumber: Text, dataType1: Type, dataType2: Type,
+        hint: Text
+    )
         = Analysis, "INCOMPATIBLE_COLUMN_TYPE", "42825",
-        "The {columnOrdinalNumber} column of {operator} is {dataType2} in the first input and {dataType1} in the {tableOrdinalNumber}, and no type holds both.";
+        "The {columnOrdinalNumber} column of {operator} is {dataType2} in the first input and {dataType1} in the \
+         {tableOrdinalNumber}, and no type holds both.";
 
-    set_operation_on_map(colName: Id, dataType: Type) = Analysis, "UNSUPPORTED_FEATURE.SET_OPERATION_ON_MAP_TYPE", "0A000",
+    set_operation_on_map(colName: Id, dataType: Type)
+        = Analysis, "UNSUPPORTED_FEATURE.SET_OPERATION_ON_MAP_TYPE", "0A000",
         "Maps cannot be compared, so set operations and DISTINCT cannot take {colName}, of type {dataType}.";
 
     join_hint_parameter(hintName: Text) = Analysis, "_LEGACY_ERROR_TEMP_1046", "",
@@ -346,7 +399,8 @@ favilla_common::conditions! {
     pivot_value_not_constant(expression: Quoted) = Analysis, "NON_LITERAL_PIVOT_VALUES", "42K08",
         "The pivot value {expression} is not a constant.";
 
-    pivot_value_type(value: Text, valueType: Text, pivotType: Text) = Analysis, "PIVOT_VALUE_DATA_TYPE_MISMATCH", "42K09",
+    pivot_value_type(value: Text, valueType: Text, pivotType: Text)
+        = Analysis, "PIVOT_VALUE_DATA_TYPE_MISMATCH", "42K09",
         "The pivot value {value} has the type {valueType}, but the pivot column has {pivotType}.";
 
     too_many_pivot_values(maxValues: Text, config: Text) = Analysis, "_LEGACY_ERROR_TEMP_1324", "",
@@ -361,7 +415,8 @@ favilla_common::conditions! {
     unpivot_types(types: Text) = Analysis, "UNPIVOT_VALUE_DATA_TYPE_MISMATCH", "42K09",
         "The columns to unpivot have no common type: [{types}].";
 
-    unpivot_needs_columns(given: Text, empty: Text, expressions: Quoted) = Analysis, "UNPIVOT_REQUIRES_ATTRIBUTES", "42K0A",
+    unpivot_needs_columns(given: Text, empty: Text, expressions: Quoted)
+        = Analysis, "UNPIVOT_REQUIRES_ATTRIBUTES", "42K0A",
         "When no {empty} columns are listed, each {given} must be a plain column, and {expressions} is not.";
 
     // Other DataFrame methods.

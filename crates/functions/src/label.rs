@@ -53,6 +53,7 @@ pub(crate) fn of_call(template: &str, args: &[Typed]) -> String {
     label
 }
 
-pub(crate) fn ordinal(position: usize) -> String {
+/// How errors name a zero-based position.
+pub fn ordinal(position: usize) -> String {
     ["first", "second", "third"].get(position).map_or_else(|| format!("{}th", position + 1), |word| word.to_string())
 }

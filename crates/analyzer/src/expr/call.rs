@@ -1,7 +1,8 @@
 //! Resolves a call: finds its function, and resolves its arguments with their stars, names and lambdas.
 
 use favilla_common::{DataType, Result, names};
-use favilla_functions::errors::{misplaced_lambda, unresolved_routine};
+use favilla_functions::errors::misplaced_lambda;
+use favilla_functions::unknown_function;
 use favilla_functions::{Category, Definition, Typed, lambda_parameters, lookup, resolve_named};
 use favilla_plan::unresolved::{self, ExprKind, FunctionCall};
 use favilla_plan::{Column, Expr};
@@ -21,10 +22,6 @@ pub fn function_name(name: &[String]) -> Result<String> {
         [function] | ["builtin", function] | ["system", "builtin", function] => Ok(function.to_string()),
         _ => Err(unknown_function(name)),
     }
-}
-
-fn unknown_function(name: &[String]) -> favilla_common::Error {
-    unresolved_routine(name, "[`system`.`builtin`, `system`.`session`, `spark_catalog`.`default`]")
 }
 
 /// The kind of the function with this lower-case name, if users may call it.

@@ -138,7 +138,21 @@ impl Analyzer<'_> {
             _ if order_by.is_empty() => Frame { end: FrameBound::UnboundedFollowing, ..up_to_current(FrameUnit::Rows) },
             _ => up_to_current(FrameUnit::Range),
         };
-        let label = frame_label(&frame);
+        let is_cast = |offset: &Typed| match (&*order_by, frame.unit) {
+            ([key], FrameUnit::Range) => {
+                key.expr.data_type().is_numeric() && key.expr.data_type() != offset.expr.data_type()
+            }
+            _ => false,
+        };
+        let mut label = frame_label(&frame);
+        // Spark no longer sees that an offset precedes once it is cast.
+        for bound in [&frame.start, &frame.end] {
+            if let FrameBound::Preceding(offset) = bound
+                && is_cast(offset)
+            {
+                label = label.replacen(&bound_label(bound), &format!("(- {}) FOLLOWING", offset.label), 1);
+            }
+        }
         check_bounds(&frame, &label)?;
         let bound = |bound: &FrameBound<Typed>, side| match bound {
             FrameBound::UnboundedPreceding => Ok(FrameBound::UnboundedPreceding),

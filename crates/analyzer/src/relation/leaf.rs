@@ -3,10 +3,8 @@
 use favilla_common::errors::unsupported;
 use favilla_common::{DataType, Field, Fields, Result, Value, value};
 use favilla_functions::coercion::wider_common_type_without_strings;
-use favilla_functions::errors::{
-    argument_not_foldable, named_arguments_unsupported, unexpected_type, wrong_argument_count,
-};
-use favilla_functions::{Accepts, coercion};
+use favilla_functions::errors::{argument_not_foldable, named_arguments_unsupported, wrong_argument_count};
+use favilla_functions::{Accepts, coercion, ordinal};
 use favilla_plan::unresolved::{self, ExprKind, FunctionCall};
 use favilla_plan::{Column, Expand, Expr, Local, LocalData, Plan, Range, ReadRequest, Scan};
 use itertools::Itertools;
@@ -137,16 +135,18 @@ impl Analyzer<'_> {
             return Err(named_arguments_unsupported("range"));
         }
         let args = self.scalars("Range", &Resolved::one_row(), |this| this.exprs(args))?;
-        let number = |arg: &Bound| {
-            let wrong = || unexpected_type("range", "an", "\"BIGINT\"", &arg.label, arg.expr.data_type());
+        let number = |(at, arg): (usize, &Bound)| {
+            let wrong =
+                || errors::range_argument(ordinal(at), "range", &DataType::Long, &arg.label, arg.expr.data_type());
             coercion::implicit_type(arg.expr.data_type(), &[Accepts::Type(DataType::Long)], self.config)
                 .ok_or_else(wrong)?;
             let value = constant(&self.cast(arg.expr.clone(), &DataType::Long)?)?;
             value.ok_or_else(|| argument_not_foldable("range", &arg.label, &DataType::Long))?.as_int().ok_or_else(wrong)
         };
-        match args.iter().map(number).collect::<Result<Vec<_>>>()?[..] {
+        match args.iter().enumerate().map(number).collect::<Result<Vec<_>>>()?[..] {
             [end] => range(0, end, 1, None),
             [start, end] => range(start, end, 1, None),
+            [_, _, 0] | [_, _, 0, _] => Err(errors::range_without_step("range")),
             [start, end, step] => range(start, end, step, None),
             [start, end, step, partitions] => range(start, end, step, Some(usize::try_from(partitions).unwrap_or(0))),
             _ => Err(wrong_argument_count("range", "[1, 2, 3, 4]", args.len())),

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use favilla_common::errors::column_already_exists;
 use favilla_common::{DataType, Field, Result, names};
 
+use favilla_functions::ordinal;
 use favilla_plan::unresolved::SetOperator;
 use favilla_plan::{Aggregate, Column, Comparison, Expr, Generate, Join, JoinKind, Named, Plan, Union};
 use itertools::Itertools;
@@ -63,10 +64,8 @@ impl Analyzer<'_> {
         }
         let common = |(at, (left, right)): (usize, (&Column, &Column))| {
             let (left, right) = (&left.data_type, &right.data_type);
-            common_type(left, right, self.config).ok_or_else(|| {
-                let ordinal = ["first", "second", "third"].get(at).map_or(format!("{}th", at + 1), ToString::to_string);
-                errors::column_types_differ(operator, ordinal, "second", right, left, "")
-            })
+            common_type(left, right, self.config)
+                .ok_or_else(|| errors::column_types_differ(operator, ordinal(at), "second", right, left, ""))
         };
         let types: Vec<_> = left.output().iter().zip(right.output()).enumerate().map(common).try_collect()?;
         Ok((self.cast_columns(left, &types)?, self.cast_columns(right, &types)?))

@@ -1,7 +1,8 @@
 //! The columns that a clause needs computed before its own expressions can be, and the operators that compute them.
 //!
-//! While a clause is resolved, each aggregate, window function and generator is replaced by a column and set aside here.
-//! So is each item of a select list, which lets later items refer to it. [`Builder`] then stacks operators in order of need.
+//! While a clause is resolved, each aggregate, window function and generator is replaced by a column and set aside
+//! here. So is each item of a select list, which lets later items refer to it. [`Builder`] then stacks operators in
+//! order of need.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 

@@ -50,7 +50,14 @@ impl<'a> Grouped<'a> {
                 for call in &deferred.grouping_calls {
                     replacements.insert(Expr::column(&call.column), grouping_value(analyzer, call, groups, &id)?);
                 }
-                aggregate_sets(input, &groups.keys, sets, id, aggregates)
+                match sets.len() {
+                    // The empty set alone gives a row even for no input.
+                    1 if groups.keys.is_empty() => {
+                        let total = Aggregate { input, groups: vec![], aggregates };
+                        append(total.into(), vec![Named { column: id, expr: grouping_id(&[], 0) }])
+                    }
+                    _ => aggregate_sets(input, &groups.keys, sets, id, aggregates),
+                }
             }
         };
         Ok(Self { plan, groups, replacements, renumbered, ungrouped })
@@ -69,9 +76,10 @@ impl<'a> Grouped<'a> {
             if let Some(key) = self.replacements.get(&item.expr).filter(|_| is_constant(&item.expr)) {
                 item.expr = key.clone();
             }
-            if item.expr.nullable() && !item.column.nullable {
-                item.column.nullable = true;
-                self.replacements.insert(Expr::column(&item.column), Expr::column(&item.column));
+            if item.expr.nullable() != item.column.nullable || *item.expr.data_type() != item.column.data_type {
+                let before = Expr::column(&item.column);
+                (item.column.nullable, item.column.data_type) = (item.expr.nullable(), item.expr.data_type().clone());
+                self.replacements.insert(before, Expr::column(&item.column));
             }
         }
         Ok(())
@@ -104,6 +112,9 @@ impl<'a> Grouped<'a> {
         if let Some(replacement) = replacement.filter(|_| !is_constant(expr)) {
             return replacement;
         }
+        if let Some(regrouped) = self.groups.keys.iter().find_map(|key| with_run_replaced(expr, key)) {
+            return self.replace(&regrouped);
+        }
         let args = grow(|| expr.args().iter().map(|arg| self.replace(arg)).collect_vec());
         let rewritten = with_nullability(expr, args);
         match self.renumbered.is_empty() {
@@ -117,19 +128,35 @@ fn is_constant(expr: &Expr) -> bool {
     expr.is_deterministic() && expr.columns().next().is_none() && subquery_columns(expr).is_empty()
 }
 
+/// Finds a key that resolution has flattened into `expr`, as it does `a AND b` in `(a AND b) AND c`.
+fn with_run_replaced(expr: &Expr, key: &Named) -> Option<Expr> {
+    let is_associative = match expr.kind() {
+        Kind::Call(call) => &*call.name == "concat",
+        kind => matches!(kind, Kind::And | Kind::Or | Kind::Coalesce),
+    };
+    let run = key.expr.args();
+    if !is_associative || run.len() < 2 || key.expr.kind() != expr.kind() || is_constant(&key.expr) {
+        return None;
+    }
+    let start = expr.args().windows(run.len()).position(|args| args == run)?;
+    let args = [&expr.args()[..start], &[Expr::column(&key.column)], &expr.args()[start + run.len()..]].concat();
+    Some(Expr::new(expr.kind().clone(), args, expr.data_type().clone(), expr.nullable() || key.column.nullable))
+}
+
 /// `expr` over new arguments, of which grouping sets may have made some nullable.
 fn with_nullability(expr: &Expr, args: Vec<Expr>) -> Expr {
-    if expr.nullable() || !args.iter().zip(expr.args()).any(|(new, old)| new.nullable() && !old.nullable()) {
+    let changed = |(new, old): (&Expr, &Expr)| new.nullable() != old.nullable() || new.data_type() != old.data_type();
+    if !args.iter().zip(expr.args()).any(changed) {
         return expr.with_args(args);
     }
     let nullable = match expr.kind() {
         Kind::IsNull | Kind::Compare(Comparison::NullSafeEq) | Kind::Aggregate(_) => false,
         Kind::Coalesce => args.iter().all(Expr::nullable),
         Kind::Case => args.iter().skip(1).step_by(2).chain(args.last()).any(Expr::nullable),
+        Kind::Call(call) if matches!(&*call.name, "array" | "map" | "struct" | "named_struct") => false,
         _ => true,
     };
-    let data_type = if nullable { expr.data_type().as_nullable() } else { expr.data_type().clone() };
-    Expr::new(expr.kind().clone(), args, data_type, nullable).at(expr.origin())
+    Expr::new(expr.kind().clone(), args, expr.data_type().as_nullable(), nullable || expr.nullable()).at(expr.origin())
 }
 
 /// Whether two expressions differ at most in the order of commuting operands and the ids of lambda parameters.
