@@ -61,6 +61,12 @@ def test_odd_names(spark, put, scheme, name):
     assert found(spark.read.parquet(path)) == [f"{name}/{name}"]
 
 
+def test_input_file_name_is_an_escaped_url(spark, put):
+    root = put("é 1%")
+    name = spark.read.parquet(root).selectExpr("input_file_name()").first()[0]
+    assert name == f"file://{root}/é%201%25"
+
+
 def test_options_choose_files(spark, put, tmp_path):
     root = put("k=1/a.parquet", "x/y/b.parquet", "c.other")
     os.utime(tmp_path / "c.other", (1e9, 1e9))

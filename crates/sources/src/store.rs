@@ -91,7 +91,7 @@ impl Location {
 
     /// The URL with odd characters escaped, as Spark's errors and `input_file_name` give it.
     pub fn escaped(&self) -> String {
-        url::Url::from_file_path(&self.0).map_or_else(|()| self.to_string(), String::from)
+        format!("file://{}", percent_escape(&self.0.to_string_lossy(), " \"#%<>?[\\]^`{|}"))
     }
 
     pub fn entry(&self) -> Result<Option<Entry>> {
@@ -194,6 +194,19 @@ impl Location {
             result => self.checked(result).map(Some),
         }
     }
+}
+
+/// Spells control characters, and the ASCII characters in `special`, as `%XX`.
+pub fn percent_escape(text: &str, special: &str) -> String {
+    let mut escaped = String::with_capacity(text.len());
+    for character in text.chars() {
+        if character.is_ascii_control() || special.contains(character) {
+            escaped += &format!("%{:02X}", character as u32);
+        } else {
+            escaped.push(character);
+        }
+    }
+    escaped
 }
 
 /// Tokio would make a task that has used up its turn yield, which this caller cannot do.

@@ -3,9 +3,9 @@
 mod discover;
 mod infer;
 
-use std::fmt::Write;
-
 pub use discover::discover;
+
+use crate::store::percent_escape;
 
 /// How a folder spells NULL, and the empty string.
 const NULL_NAME: &str = "__HIVE_DEFAULT_PARTITION__";
@@ -15,15 +15,7 @@ pub fn folder_name(column: &str, value: Option<&str>) -> String {
 }
 
 fn escape(text: &str) -> String {
-    let mut escaped = String::with_capacity(text.len());
-    for character in text.chars() {
-        if character.is_ascii_control() || "\"#%'*/:=?\\{[]^".contains(character) {
-            let _ = write!(escaped, "%{:02X}", character as u32);
-        } else {
-            escaped.push(character);
-        }
-    }
-    escaped
+    percent_escape(text, "\"#%'*/:=?\\{[]^")
 }
 
 /// As in Hive, each escape is one character, and not a byte of UTF-8.
