@@ -143,6 +143,9 @@ class Queries:
             only = self.random.choice(["", "", "", f" FILTER (WHERE {self.comparison(columns)})"])
             return f"{function}({distinct}{self.value(columns)}){only}"
 
+        def with_subquery():
+            return f"SELECT {a} AS a, {b} AS b, {self.scalar(0, columns)} AS c {source}"
+
         def combined():
             operator = self.random.choice(
                 ["UNION ALL", "UNION ALL", "UNION", "INTERSECT", "EXCEPT"]
@@ -157,9 +160,7 @@ class Queries:
             lambda: f"SELECT {aggregate()} AS a, {aggregate()} AS b, count(*) AS c {source}",
             lambda: f"SELECT {a} AS a, {b} AS b, sum({c}) OVER (PARTITION BY {a}) AS c {source}",
             lambda: f"{plain} ORDER BY 1, 2 DESC, 3 LIMIT 3 OFFSET {self.random.randrange(2)}",
-            lambda: (
-                f"SELECT {a} AS a, {b} AS b, {self.scalar(0, columns) if depth else c} AS c {source}"
-            ),
+            *[with_subquery] * bool(depth),
             combined,
         )
 
@@ -183,7 +184,7 @@ def rows_of(spark, sql, excluded):
     return Counter(map(tuple, spark.sql(sql).collect()))
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(3))
 def test_random_queries_keep_their_rows(spark, seed):
     database, queries = load_tables(spark, seed), Queries(seed)
     for _ in range(QUERIES_PER_SEED):

@@ -3,18 +3,24 @@
 use favilla_common::DataType;
 use favilla_plan::{
     Aggregate, AggregateCall, Column, ColumnId, Comparison, EvalMode, Expr, Join, JoinKind, Kind, Limit, Named, Plan,
-    Semantics, SubqueryKind,
+    Semantics, Shared, SubqueryKind,
 };
 use hashbrown::HashMap;
 use itertools::Itertools;
 
 use crate::properties::{is_true, output_set};
+use crate::traverse::map_nodes;
 
 /// The expression that stands for each of some columns.
 pub type Definitions = HashMap<ColumnId, Expr>;
 
 pub fn definitions<'a>(items: impl IntoIterator<Item = &'a Named>) -> Definitions {
     items.into_iter().map(|item| (item.column.id, item.expr.clone())).collect()
+}
+
+/// Each of `columns` stands for the source at its position.
+pub fn by_position(columns: &[Column], sources: &[Column]) -> Definitions {
+    columns.iter().map(|column| column.id).zip(sources.iter().map(Expr::column)).collect()
 }
 
 pub fn substitute(expr: &Expr, definitions: &Definitions) -> Expr {
@@ -44,6 +50,30 @@ pub fn join(left: Plan, right: Plan, kind: JoinKind, terms: impl IntoIterator<It
 
 pub fn limit(input: Plan, rows: usize) -> Plan {
     Limit { input, skip: 0, fetch: Some(rows) }.into()
+}
+
+/// A copy of a decorrelated plan with fresh column ids.
+///
+/// Unlike [`Plan::renumbered`], it keeps the very same subqueries, so that each still runs once.
+pub fn copy(plan: &Plan) -> Plan {
+    let mut ids = HashMap::new();
+    map_nodes(plan, &mut |plan| {
+        let mut renamed = |expr: &Expr| {
+            let column = expr.as_column()?;
+            Some(Expr::column(&Column { id: *ids.get(&column.id)?, ..column.clone() }))
+        };
+        let mut node = plan.node().clone();
+        node.expressions_mut().into_iter().for_each(|expr| *expr = expr.replace(&mut renamed));
+        for column in node.listed_columns_mut() {
+            column.id = *ids.entry(column.id).or_insert_with(ColumnId::fresh);
+        }
+        Plan::new(node)
+    })
+}
+
+/// A use of the plan as a shared one, with the same columns.
+pub fn share(plan: &Plan) -> Plan {
+    Shared { plan: plan.clone(), columns: plan.output().iter().cloned().enumerate().collect() }.into()
 }
 
 pub fn pass_through<'a>(columns: impl IntoIterator<Item = &'a Column>) -> Vec<Named> {

@@ -2,9 +2,9 @@
 
 use favilla_common::Config;
 use favilla_functions::{Typed, resolve};
-use favilla_plan::{Column, Comparison, Expr, JoinKind, Named, Node, Plan, Range, Shared, Union};
+use favilla_plan::{Column, Comparison, Expr, JoinKind, Named, Node, Plan, Range, Union};
 
-use crate::construct::{equal, join, long};
+use crate::construct::{copy, equal, join, limit, long, scalar_subquery, share};
 use crate::optimize;
 use crate::traverse::{nodes, parts};
 
@@ -70,8 +70,17 @@ fn doubling_projections_and_filters_stay_linear() {
 
 #[test]
 fn doubling_shared_plans_stay_linear() {
-    let used = |plan: &Plan| Shared { plan: plan.clone(), columns: vec![(0, plan.output()[0].with_fresh_id())] }.into();
+    let used = |plan: &Plan| copy(&share(plan));
     assert!(size(&optimized_chain(100, |plan, _| union(used(&plan), used(&plan)))) < 100 * 100);
+}
+
+#[test]
+fn subqueries_over_the_plan_so_far_are_not_copied() {
+    let plan = optimized_chain(30, |plan, _| {
+        let bound = scalar_subquery(limit(copy(&share(&plan)), 1));
+        plan.clone().filter(Expr::compare(Comparison::GtEq, first(&plan), bound))
+    });
+    assert!(parts(&plan).len() <= 2 * 30 + 1);
 }
 
 #[test]

@@ -6,7 +6,7 @@ use favilla_common::stack::grow;
 use favilla_plan::{Column, Expr, Join, JoinKind, Named, Node, Plan};
 
 use crate::Estimator;
-use crate::construct::{equal, join, with_input};
+use crate::construct::{by_position, copy, equal, join, with_input};
 use crate::properties::equal_columns;
 use crate::schedule::Context;
 use crate::traverse::{map_nodes, rewrite_parts};
@@ -74,9 +74,9 @@ fn semi_join(input: &Plan, key: &Column, other: &Plan, other_key: &Column, estim
         pays.then_some((coverage, filtered, column))
     });
     let (_, filtered, column) = candidates.min_by(|a, b| a.0.total_cmp(&b.0))?;
-    let (copy, ids) = filtered.renumbered();
-    let copied_key = Column { id: ids[&column.id], ..column.clone() };
-    Some(join(input.clone(), copy, JoinKind::Semi, [equal(Expr::column(key), Expr::column(&copied_key))]))
+    let copy = copy(filtered);
+    let copied_key = by_position(filtered.output(), copy.output()).remove(&column.id)?;
+    Some(join(input.clone(), copy, JoinKind::Semi, [equal(Expr::column(key), copied_key)]))
 }
 
 /// The filtered scans in a plan that have a column with every value, but NULL, that the plan has in `key`.

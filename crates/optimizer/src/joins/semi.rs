@@ -4,7 +4,7 @@ use favilla_common::stack::grow;
 use favilla_plan::{Expr, Filter, Join, JoinKind, Kind, Named, Node, Plan};
 use itertools::Itertools;
 
-use crate::construct::{filter, join, output_padded};
+use crate::construct::{by_position, copy, filter, join, output_padded, substitute};
 use crate::properties::{ColumnSet, add_columns, equal_columns};
 use crate::schedule::Context;
 use crate::traverse::rewrite_parts;
@@ -70,6 +70,10 @@ pub fn left_join_to_anti(plan: &Plan) -> Option<Plan> {
         _ => false,
     };
     let test = condition.conjuncts().iter().find(means_unmatched).filter(|_| condition.is_deterministic())?;
-    let unmatched = output_padded(Join { kind: JoinKind::Anti, ..join.clone() }.into(), plan.output());
+    // The NULLs take over the ids of the right side's columns.
+    let right = copy(&join.right);
+    let condition_of_copy = substitute(&join.condition, &by_position(join.right.output(), right.output()));
+    let anti = Join { right, kind: JoinKind::Anti, condition: condition_of_copy, ..join.clone() };
+    let unmatched = output_padded(anti.into(), plan.output());
     Some(filter(unmatched, condition.conjuncts().iter().filter(|term| *term != test).cloned()))
 }

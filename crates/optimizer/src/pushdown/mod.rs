@@ -13,7 +13,7 @@ use itertools::Itertools;
 
 use self::facts::FactCache;
 use self::implied::implied;
-use crate::construct::{Definitions, definitions, filter, substitute, with_input};
+use crate::construct::{Definitions, by_position, definitions, filter, substitute, with_input};
 use crate::expressions::booleans::as_condition;
 use crate::properties::{below_projections, can_fail, is_true};
 use crate::schedule::Context;
@@ -92,8 +92,7 @@ impl Pusher<'_> {
     fn push_into_union(&mut self, union: &Union, terms: &[Expr]) -> Plan {
         let condition = Expr::and(terms.iter().cloned());
         let inputs = union.inputs.iter().map(|input| {
-            let sources = union.columns.iter().map(|column| column.id).zip(input.output().iter().map(Expr::column));
-            self.push(input, self.terms_of(&substitute(&condition, &sources.collect())))
+            self.push(input, self.terms_of(&substitute(&condition, &by_position(&union.columns, input.output()))))
         });
         Union { inputs: inputs.collect(), columns: union.columns.clone() }.into()
     }

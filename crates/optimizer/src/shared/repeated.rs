@@ -10,7 +10,7 @@ use itertools::Itertools;
 
 use super::shape::Shapes;
 use crate::Estimator;
-use crate::construct::{Definitions, substitute};
+use crate::construct::{by_position, substitute};
 use crate::properties::can_fail;
 use crate::schedule::Context;
 use crate::traverse::{map_nested, nodes, parts};
@@ -28,10 +28,7 @@ pub fn share_repeated_aggregates(plan: &Plan, _: &Context) -> Plan {
     let mut families = IndexMap::<_, Vec<_>>::new();
     for (plan, aggregate) in aggregates.into_iter().filter_map(|plan| Some((plan, as_aggregate(plan)?))) {
         let mut expressions = shapes.expressions(plan);
-        // A function that can fail must not see the groups that only another reader keeps.
-        if aggregate.groups.is_empty() || !aggregate.aggregates.iter().any(|item| can_fail(&item.expr)) {
-            expressions.truncate(aggregate.groups.len());
-        }
+        expressions.truncate(aggregate.groups.len());
         families.entry((shapes.of(&aggregate.input), expressions)).or_default().push((plan, aggregate));
     }
     let mut is_large = |plan: &Plan| {
@@ -44,11 +41,11 @@ pub fn share_repeated_aggregates(plan: &Plan, _: &Context) -> Plan {
     if readers.is_empty() { plan.clone() } else { replace(plan, &readers, &mut HashMap::new()) }
 }
 
+/// A function that can fail must not see the groups that only another reader keeps.
 fn as_aggregate(plan: &Plan) -> Option<&Aggregate> {
-    match plan.node() {
-        Node::Aggregate(aggregate) if plan.is_deterministic() => Some(aggregate),
-        _ => None,
-    }
+    let Node::Aggregate(aggregate) = plan.node() else { return None };
+    let is_safe = aggregate.groups.is_empty() || !aggregate.aggregates.iter().any(|item| can_fail(&item.expr));
+    (is_safe && plan.is_deterministic()).then_some(aggregate)
 }
 
 /// For each member, a reader of one aggregate that has the functions of all.
@@ -56,8 +53,7 @@ fn merge(family: &[(&Plan, &Aggregate)]) -> Vec<(Plan, Plan)> {
     let (_, first) = family[0];
     let mut functions = IndexMap::<Expr, Named>::new();
     let readers = family.iter().map(|(plan, member)| {
-        let columns = member.input.output().iter().map(|column| column.id);
-        let same: Definitions = columns.zip(first.input.output().iter().map(Expr::column)).collect();
+        let same = by_position(member.input.output(), first.input.output());
         let positions = member.aggregates.iter().map(|item| {
             let entry = functions.entry(substitute(&item.expr, &same));
             let position = first.groups.len() + entry.index();

@@ -2,12 +2,12 @@
 
 use favilla_common::stack::grow;
 use favilla_common::{Result, errors};
-use favilla_plan::{Column, Expr, Join, JoinKind, Kind, Named, Node, Plan, Shared, Sort};
+use favilla_plan::{Column, Expr, Join, JoinKind, Kind, Named, Node, Plan, Sort};
 use hashbrown::HashMap;
 use indexmap::IndexMap;
 use itertools::Itertools;
 
-use crate::construct::{all_of, extend, filter, pass_through, with_input};
+use crate::construct::{all_of, extend, filter, pass_through, share, with_input};
 use crate::properties::{can_fail, equated, output_set};
 use crate::traverse::map_nodes;
 
@@ -23,10 +23,7 @@ pub fn as_outer(expr: &Expr) -> Option<&Column> {
 
 /// The same rows and columns, in a form of which [`second_use`] gives the same rows again.
 pub fn reusable(plan: &Plan) -> Plan {
-    if outer_columns(plan).next().is_some() {
-        return plan.clone();
-    }
-    Shared { plan: plan.clone(), columns: plan.output().iter().cloned().enumerate().collect() }.into()
+    if outer_columns(plan).next().is_some() { plan.clone() } else { share(plan) }
 }
 
 /// A correlated plan is copied. The limit stops copies of copies, in deeply nested subqueries, from filling memory.

@@ -5,7 +5,7 @@
 //! plan equates with the outer ones. The method is from Neumann and Kemper, "Unnesting Arbitrary Queries" (2015).
 
 use favilla_common::stack::grow;
-use favilla_common::{DataType, Result, errors};
+use favilla_common::{DataType, Result};
 use favilla_plan::{
     Aggregate, Column, Comparison, Expr, Frame, FrameBound, FrameUnit, Join, JoinKind, Kind, Limit, Named, Node, Plan,
     Sort, SortKey, Union, Window, WindowCall,
@@ -16,6 +16,7 @@ use super::correlation::{Correlation, as_outer, compute_outside, reusable, secon
 use crate::construct::{
     all_of, coalesce, extend, filter, int, is_not_null, join, or_value_of_no_rows, pass_through, select, with_input,
 };
+use crate::errors;
 use crate::nodes::limits::merge_limits;
 
 pub struct Keyed {
@@ -91,10 +92,7 @@ impl Unnester {
 
     fn domain(&mut self) -> Result<Keyed> {
         if let Some(column) = self.correlation.columns.iter().find(|column| !column.data_type.is_orderable()) {
-            return Err(errors::unsupported(format_args!(
-                "this subquery's use of an outer {}",
-                column.data_type.sql()
-            )));
+            return Err(errors::incomparable_outer_column(&column.name, column.data_type.type_name()));
         }
         if !std::mem::replace(&mut self.is_outer_reusable, true) {
             self.outer = reusable(&self.outer);
