@@ -118,3 +118,8 @@ def test_a_join_hint_reaches_the_join_above(spark, capsys, hint, join):
         True,
         True,
     ]
+
+
+def test_an_integer_literal_sorts_by_position(spark):
+    df = spark.createDataFrame([(1, 5), (2, 1), (3, 3)], "a int, b int")
+    assert [row.a for row in df.orderBy(F.lit(2)).collect()] == [2, 3, 1]

@@ -20,21 +20,27 @@ def test_the_examples_of_every_function_hold(spark):
 
     def answer(query):
         try:
-            df = spark.sql(query)
-            names = [f"c{at}" for at in range(len(df.columns))]
-            rows = df.toDF(*names).selectExpr(*(f"string({name})" for name in names)).collect()
+            rows = spark.sql(query).toDF("value").selectExpr("string(value)").collect()
         except PySparkException as error:
             return error.getCondition()
-        return ", ".join("NULL" if value is None else value for row in rows for value in row)
+        return ", ".join(str(value) for row in rows for value in row).replace("None", "NULL")
 
-    wrong = {query: (want, got) for query, want in examples if (got := answer(query)) != want}
-    assert wrong == {}
+    # Examples spell a nested NULL as `show` does, and a cast spells it in lower case.
+    for query, want in examples:
+        assert answer(query).replace("null", "NULL") == want.replace("null", "NULL"), query
+
+
+def test_each_setting_is_declared_once_with_its_meaning(spark):
+    settings = spark.sql("SET -v").collect()
+    keys = [setting.key for setting in settings]
+    assert [key for key in keys if keys.count(key) > 1] == []
+    assert "overflow" in settings[keys.index("spark.sql.ansi.enabled")].meaning
 
 
 def test_a_setting_that_we_would_ignore_is_refused(spark):
-    spark.conf.set("spark.sql.legacy.integerGroupingId", "FALSE")
-    with pytest.raises(PySparkException, match=r"does not support .*integerGroupingId=true"):
-        spark.conf.set("spark.sql.legacy.integerGroupingId", "true")
+    spark.conf.set("spark.sql.legacy.doLooseUpcast", "FALSE")
+    with pytest.raises(PySparkException, match=r"does not support .*doLooseUpcast=true"):
+        spark.conf.set("spark.sql.legacy.doLooseUpcast", "true")
 
 
 def test_hive_support_works_until_the_metastore_is_needed():

@@ -1,5 +1,7 @@
 //! The conditions that aggregates raise.
 
+pub use favilla_common::errors::within_group_key_count;
+
 favilla_common::conditions! {
     count_without_arguments(functionName: Id, expectedNum: Text, actualNum: Text, legacyNum: Text,
         legacyConfKey: Quoted, legacyConfValue: Quoted) = Analysis, "WRONG_NUM_ARGS.WITH_SUGGESTION", "42605",
@@ -21,10 +23,6 @@ favilla_common::conditions! {
 
     within_group_missing(funcName: Id) = Analysis, "INVALID_WITHIN_GROUP_EXPRESSION.WITHIN_GROUP_MISSING", "42K0K",
         "{funcName} needs WITHIN GROUP (ORDER BY ...).";
-
-    wrong_key_count(funcName: Id, expectedNum: Text, actualNum: Text)
-        = Analysis, "INVALID_WITHIN_GROUP_EXPRESSION.WRONG_NUM_ORDERINGS", "42K0K",
-        "This call of {funcName} takes {expectedNum} keys in WITHIN GROUP, not {actualNum}.";
 
     negative_frequency(frequencyExpression: Quoted, negativeValue: Text)
         = IllegalArgument, "NEGATIVE_VALUES_IN_FREQUENCY_EXPRESSION", "22003",

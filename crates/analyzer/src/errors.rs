@@ -1,5 +1,7 @@
 //! The error conditions of analysis.
 
+pub use favilla_common::errors::{invalid_typed_literal, recursive_view, within_group_key_count};
+
 favilla_common::conditions! {
     // Names.
     unresolved_column(objectName: Name) = Analysis, "UNRESOLVED_COLUMN.WITHOUT_SUGGESTION", "42703",
@@ -61,16 +63,10 @@ favilla_common::conditions! {
     overlapping_except(columns: Text) = Analysis, "EXCEPT_OVERLAPPING_COLUMNS", "42702",
         "The EXCEPT list ({columns}) names something twice.";
 
-    recursive_view(viewIdent: Name, newPath: Text) = Analysis, "RECURSIVE_VIEW", "42K0H",
-        "The view {viewIdent} is defined in terms of itself: {newPath}.";
-
     view_too_deep(viewName: Name, maxNestedDepth: Text) = Analysis, "VIEW_EXCEED_MAX_NESTED_DEPTH", "54K00",
         "The view {viewName} is below more than {maxNestedDepth} others.";
 
     // Calls.
-    invalid_typed_literal(valueType: Quoted, value: Str) = Parse, "INVALID_TYPED_LITERAL", "42604",
-        "{value} is not a valid {valueType} literal.";
-
     unsupported_syntax(prettyName: Id, syntax: Text)
         = Analysis, "INVALID_SQL_SYNTAX.FUNCTION_WITH_UNSUPPORTED_SYNTAX", "42000",
         "The function {prettyName} does not take {syntax}.";
@@ -189,10 +185,6 @@ favilla_common::conditions! {
 
     within_group_distinct(funcName: Id) = Analysis, "INVALID_WITHIN_GROUP_EXPRESSION.DISTINCT_UNSUPPORTED", "42K0K",
         "{funcName} cannot take both DISTINCT and WITHIN GROUP.";
-
-    within_group_key_count(funcName: Id, expectedNum: Text, actualNum: Text)
-        = Analysis, "INVALID_WITHIN_GROUP_EXPRESSION.WRONG_NUM_ORDERINGS", "42K0K",
-        "{funcName} takes {expectedNum} WITHIN GROUP keys here, not {actualNum}.";
 
     within_group_not_distinct_input(funcName: Id, funcArg: Quoted)
         = Analysis, "INVALID_WITHIN_GROUP_EXPRESSION.MISMATCH_WITH_DISTINCT_INPUT", "42K0K",

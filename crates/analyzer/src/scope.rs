@@ -152,6 +152,9 @@ impl Scope {
 
     /// The error for a name that is not here, with the names most like it.
     pub fn unresolved(&self, name: &[String]) -> Error {
+        if name.first().is_some_and(|first| first == "_metadata") {
+            return favilla_common::errors::unsupported("the _metadata column; input_file_name() gives a row's file");
+        }
         let spell = |attribute: &Arc<Attribute>| match name.len() {
             1 => names::quote(&attribute.name),
             _ => names::quote_parts(&attribute.qualified_name()),

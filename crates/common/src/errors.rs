@@ -43,4 +43,23 @@ crate::conditions! {
 
     negative_scale(scale: Text) = Analysis, "NEGATIVE_SCALE_DISALLOWED", "0A000",
         "A decimal's scale cannot be negative, but it is {scale}.";
+
+    invalid_typed_literal(valueType: Quoted, value: Str) = Parse, "INVALID_TYPED_LITERAL", "42604",
+        "{value} is not a valid {valueType} literal.";
+
+    interval_overflow() = Arithmetic, "INTERVAL_ARITHMETIC_OVERFLOW.WITHOUT_SUGGESTION", "22015",
+        "The result does not fit in an interval.";
+
+    qualified_temp_view(objectType: Text, objectName: Id, qualifier: Name) = Parse, "INVALID_TEMP_OBJ_QUALIFIER", "42602",
+        "The temporary {objectType} {objectName} belongs to the session, so it cannot be in {qualifier}.";
+
+    recursive_view(viewIdent: Name, newPath: Text) = Analysis, "RECURSIVE_VIEW", "42K0H",
+        "The view {viewIdent} is defined in terms of itself: {newPath}.";
+
+    within_group_key_count(funcName: Id, expectedNum: Text, actualNum: Text)
+        = Analysis, "INVALID_WITHIN_GROUP_EXPRESSION.WRONG_NUM_ORDERINGS", "42K0K",
+        "{funcName} takes {expectedNum} WITHIN GROUP keys here, not {actualNum}.";
+
+    index_of_zero() = Runtime, "INVALID_INDEX_OF_ZERO", "22003",
+        "Positions start at 1, or at -1 from the end; 0 is none.";
 }

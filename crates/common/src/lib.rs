@@ -22,3 +22,6 @@ pub use options::Options;
 pub use origin::Origin;
 pub use types::{DataType, Field, Fields};
 pub use value::Value;
+
+/// The version of Spark whose answers we give.
+pub const SPARK_VERSION: &str = "4.3.0";

@@ -1,8 +1,8 @@
 //! Answers the `AnalyzePlan` call.
 
 use favilla_common::errors::unsupported;
-use favilla_common::{DataType, Field, Result, names, type_json};
-use favilla_engine::{Analyzed, Context, SPARK_VERSION, schema_tree};
+use favilla_common::{DataType, Field, Result, SPARK_VERSION, names, type_json};
+use favilla_engine::{Analyzed, Context, schema_tree};
 use favilla_plan::Node;
 use favilla_plan::unresolved::ExplainMode;
 use favilla_proto::analyze_plan_request::Analyze;

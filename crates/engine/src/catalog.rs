@@ -126,7 +126,7 @@ impl Context {
         let (last, qualifier) = name.split_last().expect("a name has a part");
         match self.view_key(name) {
             Some(key) if !key.global => Ok(ViewKey { global, ..key }),
-            _ => Err(errors::qualified_view_name("VIEW", last, qualifier)),
+            _ => Err(errors::qualified_temp_view("VIEW", last, qualifier)),
         }
     }
 
@@ -234,7 +234,7 @@ pub(crate) fn matching<'a>(names: impl IntoIterator<Item = &'a str>, pattern: &O
 }
 
 pub(crate) fn function(name: &str) -> Result<&'static Definition> {
-    favilla_functions::lookup(name).ok_or_else(|| errors::function_not_found(name))
+    favilla_functions::lookup(name).ok_or_else(|| favilla_functions::unknown_function(&[name]))
 }
 
 /// How to use a function, and its examples.

@@ -1,5 +1,7 @@
 //! The error conditions of sessions and commands.
 
+pub use favilla_common::errors::{qualified_temp_view, recursive_view};
+
 favilla_common::conditions! {
     invalid_master(master: Str) = Spark, "FAVILLA_INVALID_MASTER", "42K09",
         "{master} is not a master. Use local, local[N], local[*] or local[N, failures], with numbers above zero.";
@@ -19,17 +21,8 @@ favilla_common::conditions! {
     catalog_not_found(catalogName: Id) = Spark, "CATALOG_NOT_FOUND", "42P08",
         "There is no catalog named {catalogName}.";
 
-    function_not_found(routineName: Id) = Analysis, "UNRESOLVED_ROUTINE", "42883",
-        "There is no function named {routineName}.";
-
     view_exists(relationName: Id) = Analysis, "TEMP_TABLE_OR_VIEW_ALREADY_EXISTS", "42P07",
         "A temporary view named {relationName} already exists. Drop it, replace it or choose another name.";
-
-    qualified_view_name(objectType: Text, objectName: Id, qualifier: Name) = Parse, "INVALID_TEMP_OBJ_QUALIFIER", "42602",
-        "The temporary view {objectName} belongs to the session, so it cannot be in {qualifier}.";
-
-    recursive_view(viewIdent: Id) = Analysis, "RECURSIVE_VIEW", "42K0H",
-        "The view {viewIdent} would read itself.";
 
     too_few_view_columns(viewName: Id, viewColumns: Ids, dataColumns: Ids)
         = Analysis, "CREATE_VIEW_COLUMN_ARITY_MISMATCH.TOO_MANY_DATA_COLUMNS", "21S01",

@@ -4,7 +4,7 @@ macro_rules! fixed {
     ($($key:literal = $default:literal,)*) => {$(
         const _: () = {
             favilla_common::settings! {
-                /// Only the default is supported.
+                /// Switches Spark to another behaviour.
                 _FIXED: String = $default, key = $key, DefaultOnly;
             }
         };
@@ -16,24 +16,15 @@ fixed! {
     "spark.sql.charAsVarchar" = "false",
     "spark.sql.files.ignoreInvalidPartitionPaths" = "false",
     "spark.sql.files.ignoredPathSegmentRegex" = "^[._]",
-    "spark.sql.function.concatBinaryAsString" = "false",
-    "spark.sql.function.eltOutputAsString" = "false",
     "spark.sql.icu.caseMappings.enabled" = "true",
     "spark.sql.json.enableExactStringParsing" = "true",
     "spark.sql.json.enablePartialResults" = "true",
     "spark.sql.legacy.allowEmptySchemaWrite" = "false",
-    "spark.sql.legacy.allowNullComparisonResultInArraySort" = "false",
-    "spark.sql.legacy.allowStarWithSingleTableIdentifierInCount" = "false",
     "spark.sql.legacy.allowZeroIndexInFormatString" = "false",
-    "spark.sql.legacy.createEmptyCollectionUsingStringType" = "false",
     "spark.sql.legacy.csv.enableDateTimeParsingFallback" = "",
-    "spark.sql.legacy.ctePrecedencePolicy" = "CORRECTED",
-    "spark.sql.legacy.disableMapKeyNormalization" = "false",
     "spark.sql.legacy.doLooseUpcast" = "false",
     "spark.sql.legacy.earlyEvalCurrentTime" = "false",
-    "spark.sql.legacy.groupingIdWithAppendedUserGroupBy" = "false",
     "spark.sql.legacy.inSubqueryNullability" = "false",
-    "spark.sql.legacy.integerGroupingId" = "false",
     "spark.sql.legacy.json.allowEmptyString.enabled" = "false",
     "spark.sql.legacy.json.enableDateTimeParsingFallback" = "",
     "spark.sql.legacy.keepCommandOutputSchema" = "false",
@@ -41,7 +32,6 @@ fixed! {
     "spark.sql.legacy.nullValueWrittenAsQuotedEmptyStringCsv" = "false",
     "spark.sql.legacy.parquet.returnNullStructIfAllFieldsMissing" = "false",
     "spark.sql.legacy.pathOptionBehavior.enabled" = "false",
-    "spark.sql.legacy.percentileDiscCalculation" = "false",
     "spark.sql.legacy.scalarSubqueryAllowGroupByNonEqualityCorrelatedPredicate" = "false",
     "spark.sql.legacy.scalarSubqueryCountBugBehavior" = "false",
     "spark.sql.legacy.storeAnalyzedPlanForView" = "false",

@@ -26,6 +26,3 @@ pub use favilla_planner::{Progress, QueryControl};
 pub use session::Session;
 pub use show::{ShowStyle, schema_tree};
 pub use table::Table;
-
-/// The version of Spark whose answers we give.
-pub const SPARK_VERSION: &str = "4.3.0";

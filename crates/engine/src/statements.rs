@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use favilla_analyzer::{Host, View};
+use favilla_common::config::{Declaration, Scope, declarations};
 use favilla_common::errors::column_already_exists;
 use favilla_common::settings::{CASE_SENSITIVE, TIME_ZONE};
 use favilla_common::{Field, Result, Value, names};
@@ -51,9 +52,22 @@ impl Context {
             }
             Statement::Set { key: Some(key), value: Some(value) } => self.set(&key, &value),
             Statement::Set { key: Some(key), value: None } => {
-                settings([(&*key, self.config().text(&key).unwrap_or("<undefined>"))])
+                settings([redacted((&key, self.config().text(&key).unwrap_or("<undefined>")))])
             }
-            Statement::Set { key: None, .. } => settings(self.config().iter()),
+            Statement::Set { key: None, .. } => settings(self.config().iter().map(redacted)),
+            Statement::DescribeSettings => {
+                let row = |setting: &Declaration| {
+                    let (key, value) =
+                        redacted((setting.key, self.config().text(setting.key).unwrap_or("<undefined>")));
+                    let fixed =
+                        if setting.scope == Scope::DefaultOnly { " Only the default is supported." } else { "" };
+                    [key, value, format!("{}{fixed}", setting.doc).trim()].map(Value::from).into()
+                };
+                Table::new(
+                    ["key", "value", "meaning"].map(text),
+                    declarations().sorted_by_key(|setting| setting.key).map(row),
+                )
+            }
             Statement::SetLocalTimeZone => self.set(TIME_ZONE.key(), &engine::machine_time_zone()),
             Statement::Reset { key } => self.session.reset(key.as_deref()).and_then(|()| Table::empty()),
             Statement::Use { name } => self.catalog(CatalogRequest::SetCurrentDatabase(name)),
@@ -89,7 +103,7 @@ impl Context {
         context.state.config_version = next_version();
         let schema = context.analyze(&query)?.schema();
         if context.views_read.borrow().contains(&key) {
-            return Err(errors::recursive_view(&key.name));
+            return Err(errors::recursive_view(name, format_args!("{0} -> .. -> {0}", key.name)));
         }
         let given = schema.iter().map(|field| field.name.to_string()).collect_vec();
         let named = if columns.is_empty() { &given } else { &columns };
@@ -121,13 +135,13 @@ impl Context {
     }
 }
 
-/// `SET` ends up in logs and notebooks, so it hides what looks like a credential.
 fn settings<'a>(pairs: impl IntoIterator<Item = (&'a str, &'a str)>) -> Result<Table> {
-    let is_secret = |key: &str| {
-        ["secret", "password", "token", "access.key", "accesskey"].iter().any(|word| key.to_lowercase().contains(word))
-    };
-    let row = |(key, value): (&str, &str)| {
-        vec![key.into(), if is_secret(key) { "*********(redacted)" } else { value }.into()]
-    };
-    Table::new([text("key"), text("value")], pairs.into_iter().map(row))
+    Table::new([text("key"), text("value")], pairs.into_iter().map(|(key, value)| vec![key.into(), value.into()]))
+}
+
+/// What `SET` reads back ends up in logs and notebooks, so it hides what looks like a credential.
+fn redacted<'a>((key, value): (&'a str, &'a str)) -> (&'a str, &'a str) {
+    let is_secret =
+        ["secret", "password", "token", "access.key", "accesskey"].iter().any(|word| key.to_lowercase().contains(word));
+    (key, if is_secret { "*********(redacted)" } else { value })
 }

@@ -3,6 +3,8 @@
 use favilla_common::Error;
 use favilla_common::settings::ANSI_ENABLED;
 
+pub use favilla_common::errors::interval_overflow;
+
 favilla_common::conditions! {
     unresolved_routine(routineName: Name, searchPath: Text) = Analysis, "UNRESOLVED_ROUTINE", "42883",
         "There is no function named {routineName} in {searchPath}.";
@@ -131,9 +133,6 @@ favilla_common::conditions! {
 
     interval_divided_by_zero() = Arithmetic, "INTERVAL_DIVIDED_BY_ZERO", "22012",
         "An interval is divided by zero. Use `try_divide` to get NULL instead.";
-
-    interval_overflow() = Arithmetic, "INTERVAL_ARITHMETIC_OVERFLOW.WITHOUT_SUGGESTION", "22015",
-        "The result does not fit in an interval.";
 
     interval_overflow_in(functionName: Id) = Arithmetic, "INTERVAL_ARITHMETIC_OVERFLOW.WITH_SUGGESTION", "22015",
         "The result does not fit in an interval. Use {functionName} to get NULL instead.";

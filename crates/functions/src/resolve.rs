@@ -68,9 +68,7 @@ pub(crate) fn invoke(name: &str, args: Vec<Typed>, semantics: Semantics, config:
 }
 
 fn find(name: &str) -> Result<&'static Definition> {
-    lookup(name).or_else(|| lookup_internal(name)).ok_or_else(|| {
-        errors::unresolved_routine([name], "[`system`.`builtin`, `system`.`session`, `spark_catalog`.`default`]")
-    })
+    lookup(name).or_else(|| lookup_internal(name)).ok_or_else(|| crate::unknown_function(&[name]))
 }
 
 fn start<'a>(definition: &Definition, args: Vec<Typed>, semantics: Semantics, config: &'a Config) -> Invocation<'a> {

@@ -13,9 +13,6 @@ favilla_common::settings! {
     /// Whether a date or a timestamp is compared with a string as text, outside ANSI mode.
     DATETIME_COMPARED_AS_STRING: bool = "false", key = "spark.sql.legacy.typeCoercion.datetimeToString.enabled";
 
-    /// Whether subtracting dates or timestamps gives a calendar interval.
-    LEGACY_INTERVALS: bool = "false", key = "spark.sql.legacy.interval.enabled", DefaultOnly;
-
     /// Whether maps and structs are cast to strings in square brackets, without their NULLs.
     LEGACY_COMPLEX_TO_STRING: bool = "false", key = "spark.sql.legacy.castComplexTypesToString.enabled", DefaultOnly;
 

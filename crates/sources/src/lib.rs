@@ -14,6 +14,7 @@ mod scan;
 pub mod settings;
 pub mod store;
 mod table;
+mod text;
 mod write;
 
 pub use scan::{KeyFilter, RuntimeFilter, ScanContext, ScanSpec, plan_scan, scan_exec};

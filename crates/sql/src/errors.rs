@@ -1,5 +1,7 @@
 //! The error conditions of parsing.
 
+pub use favilla_common::errors::{interval_overflow, invalid_typed_literal, qualified_temp_view};
+
 favilla_common::conditions! {
     syntax(error: Text, hint: Text) = Parse, "PARSE_SYNTAX_ERROR", "42601", "Syntax error at {error}{hint}.";
 
@@ -36,16 +38,10 @@ favilla_common::conditions! {
         = Parse, "INVALID_NUMERIC_LITERAL_RANGE", "22003",
         "{rawStrippedQualifier} is not a {typeName}, which runs from {minValue} to {maxValue}.";
 
-    invalid_typed_literal(valueType: Quoted, value: Str) = Parse, "INVALID_TYPED_LITERAL", "42604",
-        "{value} is not a valid {valueType} literal.";
-
     unsupported_typed_literal(unsupportedType: Quoted, supportedTypes: Text) = Parse, "UNSUPPORTED_TYPED_LITERAL", "0A000",
         "There is no {unsupportedType} literal. The kinds of typed literal are {supportedTypes}.";
 
     invalid_interval(problem: Text) = Parse, "_LEGACY_ERROR_TEMP_0029", "", "An interval literal {problem}.";
-
-    interval_overflow() = Arithmetic, "INTERVAL_ARITHMETIC_OVERFLOW.WITHOUT_SUGGESTION", "22015",
-        "The literal does not fit in a day-time interval.";
 
     invalid_interval_range(input: Text, from: Text, to: Text)
         = Parse, "INVALID_INTERVAL_FORMAT.UNSUPPORTED_FROM_TO_EXPRESSION", "22006",
@@ -126,9 +122,6 @@ favilla_common::conditions! {
 
     zone_out_of_range(input: Text) = Parse, "INVALID_INTERVAL_FORMAT.TIMEZONE_INTERVAL_OUT_OF_RANGE", "22006",
         "A time zone's offset is a whole number of seconds within 18 hours, which {input} is not.";
-
-    qualified_temp_view(objectType: Text, objectName: Id, qualifier: Name) = Parse, "INVALID_TEMP_OBJ_QUALIFIER", "42602",
-        "The temporary {objectType} {objectName} belongs to the session, so it cannot be in {qualifier}.";
 
     replace_if_not_exists(viewName: Text) = Parse, "CREATE_VIEW_WITH_IF_NOT_EXISTS_AND_REPLACE", "42601",
         "The view {viewName} cannot have both OR REPLACE and IF NOT EXISTS.";

@@ -164,7 +164,7 @@ fn mode(call: &mut Invocation) -> Result<Expr> {
 #[resolver("mode within group", aggregate, internal)]
 fn mode_within_group(call: &mut Invocation) -> Result<Expr> {
     if call.args.len() != 2 {
-        return Err(errors::wrong_key_count("mode", 0, 1));
+        return Err(errors::within_group_key_count("mode", 0, 1));
     }
     // Spark's label has the direction the wrong way round.
     let direction = if call.constant(1, "descending")? == Value::Boolean(true) { "" } else { " DESC" };

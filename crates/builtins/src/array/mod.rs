@@ -14,6 +14,8 @@ use favilla_common::types::ArrayType;
 use favilla_common::{Config, Error};
 use favilla_functions::prelude::*;
 
+pub use favilla_common::errors::index_of_zero;
+
 favilla_common::conditions! {
     element_type_differs(sqlExpr: Quoted, functionName: Id, dataType: Quoted, leftType: Type, rightType: Type)
         = Analysis, "DATATYPE_MISMATCH.ARRAY_FUNCTION_DIFF_TYPES", "42K09",
@@ -21,9 +23,6 @@ favilla_common::conditions! {
 
     untyped_null(sqlExpr: Quoted, functionName: Id) = Analysis, "DATATYPE_MISMATCH.NULL_TYPE", "42K09",
         "In {sqlExpr}, {functionName} cannot take a NULL that has no type.";
-
-    index_of_zero() = Runtime, "INVALID_INDEX_OF_ZERO", "22003",
-        "0 is not an index: the first element is 1, and the last is -1.";
 }
 
 /// How two types meet: one of the rules in [`favilla_functions::coercion`].

@@ -168,3 +168,15 @@ impl MersenneTwister {
         value ^ (value >> 18)
     }
 }
+
+/// Returns the URL of the file that the row was read from, or an empty string if no file is being read.
+///
+/// ```sql
+/// SELECT length(input_file_name()) FROM range(1); -- 0
+/// ```
+#[resolver("input_file_name")]
+fn input_file_name(call: &mut Invocation) -> Result<Expr> {
+    // The planner replaces the call with a column of the scan.
+    call.arity(0..=0)?;
+    Ok(call.build_nondeterministic("input_file_name", DataType::String, false))
+}

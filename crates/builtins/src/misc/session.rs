@@ -18,7 +18,7 @@ fn text(call: &Invocation, value: &str) -> Result<Expr> {
 /// ```
 #[resolver("version")]
 fn version(call: &mut Invocation) -> Result<Expr> {
-    text(call, concat!("4.3.0 favilla-", env!("CARGO_PKG_VERSION")))
+    text(call, &format!("{} favilla-{}", favilla_common::SPARK_VERSION, env!("CARGO_PKG_VERSION")))
 }
 
 /// Returns the name of the user who runs the engine, or `SPARK_USER` if that is set.

@@ -1,5 +1,7 @@
 //! The conditions that string functions raise.
 
+pub use favilla_common::errors::index_of_zero;
+
 favilla_common::conditions! {
     escape_at_end(format: Str) = Analysis, "INVALID_FORMAT.ESC_AT_THE_END", "42601",
         "The pattern {format} ends with its escape character.";
@@ -24,8 +26,6 @@ favilla_common::conditions! {
 
     /// Spark lets the JVM's own exception through, so there is no condition.
     illegal_argument(message: Text) = IllegalArgument, "_LEGACY_ILLEGAL_ARGUMENT_EXCEPTION", "", "{message}.";
-
-    zero_index() = Runtime, "INVALID_INDEX_OF_ZERO", "22003", "Positions start at 1, or at -1 from the end; 0 is none.";
 
     not_positive(functionName: Id, parameter: Id, actual: Text) = Runtime, "INVALID_PARAMETER_VALUE.OCCURRENCE", "22023",
         "The {parameter} of {functionName} must be positive, but it is {actual}.";

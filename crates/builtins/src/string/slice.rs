@@ -200,7 +200,7 @@ fn substring_index<'a>(text: &'a str, delimiter: &str, count: i32) -> &'a str {
 /// ```
 #[function("split_part(str string, delimiter string, partNum int) -> string", nullable = always)]
 fn split_part<'a>(text: &'a str, delimiter: &str, part: i32) -> Result<&'a str> {
-    let earlier = (part.unsigned_abs() as usize).checked_sub(1).ok_or_else(errors::zero_index)?;
+    let earlier = (part.unsigned_abs() as usize).checked_sub(1).ok_or_else(errors::index_of_zero)?;
     let found = match delimiter {
         "" => (earlier == 0).then_some(text),
         _ if part > 0 => text.split(delimiter).nth(earlier),

@@ -74,9 +74,7 @@ impl Decoder<'_> {
             RelType::Aggregate(aggregate) => self.aggregate(*aggregate)?,
             RelType::Cov(cov) => self.pair_statistic(cov.input, "covar_samp", [cov.col1, cov.col2], 0.0)?,
             RelType::Corr(corr) => self.pair_statistic(corr.input, "corr", [corr.col1, corr.col2], f64::NAN)?,
-            RelType::Sort(sort) => {
-                R::Sort { global: sort.is_global(), input: self.input(sort.input)?, keys: self.sort_keys(sort.order)? }
-            }
+            RelType::Sort(sort) => self.sort(*sort)?,
             RelType::Limit(limit) => R::Limit { input: self.input(limit.input)?, count: count(limit.limit) },
             RelType::Offset(offset) => R::Offset { input: self.input(offset.input)?, count: count(offset.offset) },
             RelType::Tail(tail) => match usize::try_from(tail.limit) {
@@ -161,6 +159,15 @@ impl Decoder<'_> {
             RelType::HtmlString(show) => self.show(show.input, style(show.num_rows, show.truncate, false, true))?,
             other => return Err(unsupported(feature_name(&other))),
         })
+    }
+
+    fn sort(&mut self, sort: proto::Sort) -> Result<RelationKind> {
+        let global = sort.is_global();
+        let mut keys = self.sort_keys(sort.order)?;
+        if self.config().get(favilla_sql::settings::ORDER_BY_ORDINAL) {
+            keys.iter_mut().for_each(|key| key.expr = key.expr.clone().into_ordinal());
+        }
+        Ok(RelationKind::Sort { input: self.input(sort.input)?, keys, global })
     }
 
     fn join(&mut self, join: proto::Join, lateral: bool) -> Result<RelationKind> {

@@ -138,6 +138,16 @@ impl Expr {
         ExprKind::Cast { expr: self, to, mode: None }.into()
     }
 
+    /// An `int` literal as a position in the select list; anything else as it is.
+    pub fn into_ordinal(self) -> Self {
+        match *self.kind {
+            ExprKind::Literal(Value::Int(position), DataType::Int) => {
+                Self::new(ExprKind::Ordinal(position), self.origin.clone())
+            }
+            _ => self,
+        }
+    }
+
     pub fn at(mut self, origin: Origin) -> Self {
         self.origin = origin;
         self

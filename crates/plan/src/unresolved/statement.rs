@@ -30,6 +30,8 @@ pub enum Statement {
         key: Option<String>,
         value: Option<String>,
     },
+    /// `SET -v`.
+    DescribeSettings,
     SetLocalTimeZone,
     Reset {
         key: Option<String>,

@@ -8,8 +8,8 @@ mod table;
 
 use favilla_common::config::Setting;
 use favilla_common::errors::unsupported;
-use favilla_common::{DataType, Options, Result, Value, names};
-use favilla_plan::unresolved::{Cte, Expr, ExprKind, Relation, RelationKind, SetOperator};
+use favilla_common::{Options, Result, names};
+use favilla_plan::unresolved::{Cte, Expr, Relation, RelationKind, SetOperator};
 use favilla_plan::{Partitioning, SortKey, SortOrder};
 use itertools::Itertools;
 
@@ -172,11 +172,6 @@ impl Parser<'_> {
 
     /// Turns an integer into a position in the select list, if `setting` says so.
     fn as_ordinal(&self, key: Expr, setting: Setting<bool>) -> Expr {
-        match *key.kind {
-            ExprKind::Literal(Value::Int(position), DataType::Int) if self.config.get(setting) => {
-                Expr::new(ExprKind::Ordinal(position), key.origin.clone())
-            }
-            _ => key,
-        }
+        if self.config.get(setting) { key.into_ordinal() } else { key }
     }
 }

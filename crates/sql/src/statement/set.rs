@@ -26,8 +26,11 @@ impl<'a> Parser<'a> {
         self.expect("SET")?;
         let start = self.position;
         let text = self.rest_of_text();
-        if text.is_empty() || text == "-v" {
-            return Ok(Some(Statement::Set { key: (!text.is_empty()).then(|| text.into()), value: None }));
+        if text == "-v" {
+            return Ok(Some(Statement::DescribeSettings));
+        }
+        if text.is_empty() {
+            return Ok(Some(Statement::Set { key: None, value: None }));
         }
         let invalid = || self.since(start, errors::invalid_set());
         let (key, rest) = split_key(text).ok_or_else(invalid)?;
