@@ -42,7 +42,38 @@ enum Numbers {
         words: Vec<u64>,
         ranks: Vec<u32>,
     },
-    Hashed(HashMap<u64, u32, foldhash::fast::FixedState>),
+    Hashed {
+        numbers: HashMap<u64, u32, foldhash::fast::FixedState>,
+        bloom: Bloom,
+    },
+}
+
+/// Rules out most absent codes without a branch, at a fraction of the cost of a miss in the hash table.
+struct Bloom(Vec<u64>);
+
+impl Bloom {
+    const CODES_PER_WORD: usize = 4;
+
+    fn new<'a>(codes: impl ExactSizeIterator<Item = &'a u64>) -> Self {
+        let mut bloom = Self(vec![0; codes.len() / Self::CODES_PER_WORD + 1]);
+        for &code in codes {
+            let (word, bits) = bloom.place(code);
+            bloom.0[word] |= bits;
+        }
+        bloom
+    }
+
+    fn may_hold(&self, code: u64) -> bool {
+        let (word, bits) = self.place(code);
+        self.0[word] & bits == bits
+    }
+
+    fn place(&self, code: u64) -> (usize, u64) {
+        let product = u128::from(code) * 0x9e37_79b9_7f4a_7c15;
+        let hash = product as u64 ^ (product >> 64) as u64;
+        let word = ((hash >> 32) * self.0.len() as u64) >> 32;
+        (word as usize, 1 << (hash % 64) | 1 << ((hash >> 6) % 64) | 1 << ((hash >> 12) % 64))
+    }
 }
 
 /// Rows and the numbers of their keys. Rows whose key is absent are left out.
@@ -100,7 +131,8 @@ impl KeyIndex {
         let width = spans.iter().flatten().try_fold(1_u64, |product, span| product.checked_mul(span.width));
         let spans = spans.filter(|_| width.is_some_and(|width| width < NO_CODE));
         let width = spans.as_ref().and(width);
-        let mut index = Self { null_safe: null_safe.to_vec(), spans, numbers: Numbers::Hashed(HashMap::default()) };
+        let mut index =
+            Self { null_safe: null_safe.to_vec(), spans, numbers: Numbers::Bitmap { words: vec![], ranks: vec![] } };
         let codes = index.codes(keys, rows)?;
         let present = (0..).zip(&codes).filter(|(_, code)| **code != NO_CODE);
         // A tiny table should not pay for clearing a large bitmap.
@@ -120,7 +152,7 @@ impl KeyIndex {
         };
         let (rows, found) = present.map(number).unzip();
         numbers.shrink_to_fit();
-        index.numbers = Numbers::Hashed(numbers);
+        index.numbers = Numbers::Hashed { bloom: Bloom::new(numbers.keys()), numbers };
         Ok((index, Hits { rows, numbers: found }))
     }
 
@@ -135,7 +167,7 @@ impl KeyIndex {
             Numbers::Bitmap { words, ranks } => {
                 words.last().zip(ranks.last()).map_or(0, |(word, rank)| (rank + word.count_ones()) as usize)
             }
-            Numbers::Hashed(numbers) => numbers.len(),
+            Numbers::Hashed { numbers, .. } => numbers.len(),
         }
     }
 
@@ -151,9 +183,7 @@ impl KeyIndex {
         let codes = self.codes(keys, rows)?;
         Ok(match &self.numbers {
             Numbers::Bitmap { words, .. } => BooleanBuffer::collect_bool(rows, |row| is_set(words, codes[row])),
-            Numbers::Hashed(numbers) => {
-                BooleanBuffer::collect_bool(rows, |row| codes[row] != NO_CODE && numbers.contains_key(&codes[row]))
-            }
+            Numbers::Hashed { bloom, .. } => BooleanBuffer::collect_bool(rows, |row| bloom.may_hold(codes[row])),
         })
     }
 
@@ -164,22 +194,16 @@ impl KeyIndex {
     fn find_codes(&self, codes: &[u64]) -> Hits {
         match &self.numbers {
             Numbers::Bitmap { words, ranks } => {
-                // Written without a branch, since hits are hard to predict.
-                let (mut rows, mut count) = (vec![0; codes.len()], 0);
-                for (row, &code) in codes.iter().enumerate() {
-                    rows[count] = row as u32;
-                    count += usize::from(is_set(words, code));
-                }
-                rows.truncate(count);
+                let rows = rows_where(codes, |code| is_set(words, code));
                 let number = |&row: &u32| {
                     let (word, bit) = ((codes[row as usize] / 64) as usize, codes[row as usize] % 64);
                     ranks[word] + (words[word] & ((1 << bit) - 1)).count_ones()
                 };
                 Hits { numbers: rows.iter().map(number).collect(), rows }
             }
-            Numbers::Hashed(numbers) => {
-                let present = (0_u32..).zip(codes).filter(|(_, code)| **code != NO_CODE);
-                let (rows, numbers) = present.filter_map(|(row, code)| Some((row, *numbers.get(code)?))).unzip();
+            Numbers::Hashed { numbers, bloom } => {
+                let likely = rows_where(codes, |code| bloom.may_hold(code)).into_iter();
+                let (rows, numbers) = likely.filter_map(|row| Some((row, *numbers.get(&codes[row as usize])?))).unzip();
                 Hits { rows, numbers }
             }
         }
@@ -218,4 +242,15 @@ impl KeyIndex {
 
 fn is_set(words: &[u64], code: u64) -> bool {
     words.get((code / 64) as usize).is_some_and(|word| (word >> (code % 64)) & 1 == 1)
+}
+
+/// Written without a branch, since hits are hard to predict.
+fn rows_where(codes: &[u64], test: impl Fn(u64) -> bool) -> Vec<u32> {
+    let (mut rows, mut count) = (vec![0; codes.len()], 0);
+    for (row, &code) in codes.iter().enumerate() {
+        rows[count] = row as u32;
+        count += usize::from(test(code));
+    }
+    rows.truncate(count);
+    rows
 }

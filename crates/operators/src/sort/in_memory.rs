@@ -62,9 +62,7 @@ fn sorted_order(keys: &Rows) -> UInt32Array {
         let tied = &mut items[rows.clone()];
         for item in tied.iter_mut() {
             let rest = &key(*item)[offset..];
-            let piece =
-                rest.first_chunk().copied().unwrap_or_else(|| std::array::from_fn(|i| *rest.get(i).unwrap_or(&0)));
-            *item = (u128::from_be_bytes(piece) >> 32 << 32) | u128::from(*item as u32);
+            *item = (leading(rest) >> 32 << 32) | u128::from(*item as u32);
         }
         tied.sort_unstable();
         let mut start = rows.start;
@@ -76,4 +74,19 @@ fn sorted_order(keys: &Rows) -> UInt32Array {
         }
     }
     UInt32Array::from_iter_values(items.into_iter().map(|item| item as u32))
+}
+
+/// The first bytes as a number, padded with zeros. Two loads that overlap are much faster than a loop.
+fn leading(bytes: &[u8]) -> u128 {
+    let bytes = &bytes[..bytes.len().min(16)];
+    match (bytes.first_chunk(), bytes.last_chunk()) {
+        (Some(&first), Some(&last)) => {
+            let [first, last] = [first, last].map(|half| u128::from(u64::from_be_bytes(half)));
+            first << 64 | last << (8 * (16 - bytes.len()))
+        }
+        _ => {
+            u128::from(bytes.iter().zip((0..8).rev()).map(|(&byte, place)| u64::from(byte) << (8 * place)).sum::<u64>())
+                << 64
+        }
+    }
 }

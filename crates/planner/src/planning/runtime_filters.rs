@@ -31,7 +31,7 @@ impl Planner<'_> {
         let all = (0..spec.keys.len()).collect_vec();
         let singles = all.iter().filter(|key| all.len() > 1 && is_selective(key)).map(|&key| vec![key]).collect_vec();
         let mut sources = Vec::new();
-        for keys in [all].into_iter().chain(singles) {
+        for keys in singles.into_iter().chain([all]) {
             let column = |&key: &usize| {
                 let key = &spec.keys[key];
                 let is_plain = !key.null_safe && !key.probe.data_type().contains(&DataType::is_floating);
