@@ -112,3 +112,22 @@ def test_a_job_far_above_the_driver_memory_finishes(favilla, tmp_path):
     flags += ["--conf", f"spark.local.dir={tmp_path / 'spill'}"]
     assert favilla.lines("submit", *flags, favilla.script(job)) == ["(0, True)"]
     assert not [path for path in (tmp_path / "spill").rglob("*") if path.is_file()]
+
+
+def test_the_file_name_follows_a_row_until_it_is_shuffled(spark, tmp_path):
+    for name in "ab":
+        spark.range(0, 2, 1, 1).write.parquet(str(tmp_path / name))
+    a, b = (spark.read.parquet(str(tmp_path / name)) for name in "ab")
+    folder = F.regexp_extract(F.input_file_name(), "/([ab])/part", 1)
+
+    def names(df):
+        return [row[0] for row in df.collect()]
+
+    both = a.union(b).union(spark.range(1))
+    assert names(both.select(folder)) == ["a", "a", "b", "b", ""]
+    assert names(both.select("id").where(folder == "b")) == [0, 1]
+    assert dict(both.groupBy(folder).count().collect()) == {"a": 2, "b": 2, "": 1}
+    assert names(both.orderBy(folder.desc(), "id")) == [0, 1, 0, 1, 0]
+    assert names(b.select(F.explode(F.array(folder)))) == ["b", "b"]
+    assert names(b.join(F.broadcast(spark.range(1)), "id").select(folder)) == ["b"]
+    assert names(a.repartition(3).select(folder)) == ["", ""]

@@ -202,15 +202,18 @@ impl Planner<'_> {
 
     pub(super) fn repartition(&mut self, repartition: &Repartition, demand: &Demand) -> Result<Planned> {
         let Repartition { input: plan, partitions, method } = repartition;
+        let visible = Demand { partitions: Partitions::Visible, ..demand.clone() };
+        let own = match method {
+            Partitioning::Coalesce => visible.clone(),
+            Partitioning::RoundRobin => visible.clone().without_file_name(),
+            _ => demand.shuffled(),
+        };
         let mut method = method.clone();
-        let follows_input = matches!(method, Partitioning::Coalesce | Partitioning::RoundRobin);
         let keys: Vec<&mut Expr> = match &mut method {
             Partitioning::Coalesce | Partitioning::RoundRobin => vec![],
             Partitioning::Hash(keys) => keys.iter_mut().collect(),
             Partitioning::Range(keys) => keys.iter_mut().map(|key| &mut key.expr).collect(),
         };
-        let visible = Demand { partitions: Partitions::Visible, ..demand.clone() };
-        let own = if follows_input { visible.clone() } else { demand.shuffled() };
         let input = self.node(plan, &own.below(plan, keys.iter().map(|key| &**key)))?;
         let input = self.precompute(input, keys, varies);
         let width = match *partitions {

@@ -20,8 +20,8 @@ impl Planner<'_> {
         if groups.is_empty() && aggregates.is_empty() {
             return self.node(&Plan::one_row(), &demand.shuffled());
         }
-        let mut below =
-            Demand { columns: HashSet::new(), ..demand.shuffled() }.below(source, plan.node().expressions());
+        let mut below = Demand { columns: HashSet::new(), ..demand.shuffled() }
+            .below(source, groups.iter().chain(aggregates).map(|item| &item.expr));
         let is_blind = |item: &Named| item.expr.aggregate_parts().is_some_and(|f| ORDER_BLIND.contains(&&*f.call.name));
         below.in_order = !aggregates.iter().all(is_blind);
         let input = self.node(source, &below)?;

@@ -12,6 +12,7 @@ use favilla_plan::{Column, Comparison, Expr, Join, JoinKind, JoinStrategy, Kind,
 use itertools::Itertools;
 
 use super::distribution::{Distribution, Width};
+use super::file_name::FILE_NAME;
 use super::{Demand, Partitions, Planned, Planner};
 use crate::physical::Operator;
 
@@ -45,7 +46,7 @@ impl Planner<'_> {
             probe_demand.partitions = probe_demand.partitions.max(Partitions::Parallel);
         }
         let mut probe = self.node(probe_plan, &probe_demand)?;
-        let build_demand = demand.shuffled().below(build_plan, [&join.condition]);
+        let build_demand = demand.shuffled().below(build_plan, [&join.condition]).without_file_name();
         let build = self.node(build_plan, &build_demand)?;
         let columns = build_demand.needed(self.output(&build));
         let mut build = self.exactly(build, &columns);
@@ -65,7 +66,8 @@ impl Planner<'_> {
         let follows_probe = !spec.outputs_after_probing();
         let (left, right) = arrange(build_side, &probe, &build);
         let operator = Operator::Join { spec, broadcast, runtime_filters };
-        let mut planned = self.add(operator, &[left, right], demand.needed(plan.output()), partitions);
+        let output = demand.needed(plan.output().iter().chain((broadcast && follows_probe).then_some(&*FILE_NAME)));
+        let mut planned = self.add(operator, &[left, right], output, partitions);
         planned.tiny &= pairs <= HEAVY_PAIRS;
         Ok(if follows_probe {
             Planned { distribution: probe.distribution, ordering: probe.ordering, ..planned }

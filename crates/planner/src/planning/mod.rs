@@ -4,6 +4,7 @@
 //! rows are spread and ordered, so that nothing is shuffled or sorted twice. Start reading at [`Planner::node`].
 
 mod distribution;
+mod file_name;
 mod grouping;
 mod joins;
 mod narrow;
@@ -15,11 +16,12 @@ use std::num::NonZeroUsize;
 use favilla_common::errors::{internal, limit_exceeded};
 use favilla_common::settings::DEFAULT_PARALLELISM;
 use favilla_common::stack::grow;
-use favilla_common::{Config, DataType, Result};
+use favilla_common::{Config, Result};
 use favilla_optimizer::Estimator;
 use favilla_plan::{Column, ColumnId, Expr, Kind, Named, Node, Plan, Shared, SortKey, SubqueryKind, Union};
 
 use self::distribution::Distribution;
+use self::file_name::FILE_NAME;
 use crate::physical::{Exchange, MAX_PARTITIONS, NodeId, Operator, PhysicalNode, PhysicalPlan, Subquery};
 
 /// Plans a query whose rows go to the client, which sees their order but not their partitions.
@@ -41,8 +43,6 @@ struct Planner<'a> {
     subquery_columns: HashMap<Plan, Column>,
     shared: HashMap<Plan, Planned>,
     runtime_filters: usize,
-    /// What `input_file_name()` reads.
-    file_name: Column,
 }
 
 /// What the operators above a plan need from it.
@@ -93,7 +93,8 @@ impl Demand {
 
     /// What `input` must give so that `exprs` can be computed and this demand met.
     fn below<'e>(&self, input: &Plan, exprs: impl IntoIterator<Item = &'e Expr>) -> Self {
-        let mut columns: HashSet<_> = input.output().iter().filter(|c| self.needs(c)).map(|c| c.id).collect();
+        let mut columns: HashSet<_> =
+            input.output().iter().chain([&*FILE_NAME]).filter(|c| self.needs(c)).map(|c| c.id).collect();
         let mut partitions = self.partitions;
         for expr in exprs {
             columns.extend(expr.columns().map(|column| column.id));
@@ -106,7 +107,7 @@ impl Demand {
 
     /// This demand, beyond an exchange that hides the partitions below it.
     fn shuffled(&self) -> Self {
-        Self { partitions: Partitions::Free, ..self.clone() }
+        Self { partitions: Partitions::Free, ..self.clone() }.without_file_name()
     }
 
     fn needs(&self, column: &Column) -> bool {
@@ -130,7 +131,6 @@ impl<'a> Planner<'a> {
             subquery_columns: HashMap::new(),
             shared: HashMap::new(),
             runtime_filters: 0,
-            file_name: Column::new("input_file_name", DataType::String, false),
         }
     }
 
@@ -155,7 +155,7 @@ impl<'a> Planner<'a> {
     fn node(&mut self, plan: &Plan, demand: &Demand) -> Result<Planned> {
         grow(|| {
             plan.subqueries().try_for_each(|subquery| self.subquery(subquery))?;
-            match plan.node() {
+            let planned = match file_name::read_as_column(plan).node() {
                 Node::Scan(scan) => self.scan(scan, &[], demand),
                 Node::Local(local) => Ok(self.local(local, demand)),
                 Node::Range(range) => Ok(self.range(range, demand)),
@@ -172,7 +172,8 @@ impl<'a> Planner<'a> {
                 Node::Limit(limit) => self.limit(limit, demand),
                 Node::Sample(sample) => self.sample(sample, demand),
                 Node::Repartition(repartition) => self.repartition(repartition, demand),
-            }
+            };
+            Ok(self.supply_file_name(planned?, demand))
         })
     }
 
@@ -207,7 +208,7 @@ impl<'a> Planner<'a> {
     fn union(&mut self, union: &Union, demand: &Demand) -> Result<Planned> {
         let mut inputs = Vec::new();
         for input in &union.inputs {
-            let pairs = input.output().iter().zip(&union.columns);
+            let pairs = input.output().iter().zip(&union.columns).chain([(&*FILE_NAME, &*FILE_NAME)]);
             let columns: Vec<_> =
                 pairs.filter(|(_, output)| demand.needs(output)).map(|(own, _)| own.clone()).collect();
             let planned =
@@ -215,8 +216,12 @@ impl<'a> Planner<'a> {
             inputs.push(self.exactly(planned, &columns));
         }
         let partitions = inputs.iter().map(|input| input.partitions).sum();
-        let mut planned =
-            self.add(Operator::Union, &inputs.iter().collect::<Vec<_>>(), demand.needed(&union.columns), partitions);
+        let mut planned = self.add(
+            Operator::Union,
+            &inputs.iter().collect::<Vec<_>>(),
+            demand.needed(union.columns.iter().chain([&*FILE_NAME])),
+            partitions,
+        );
         planned.tiny &= inputs.len() <= 64;
         Ok(planned)
     }

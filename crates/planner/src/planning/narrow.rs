@@ -2,14 +2,16 @@
 
 use std::collections::{HashMap, HashSet};
 
-use favilla_common::{DataType, Result};
+use favilla_common::Result;
 use favilla_operators::generate::Generator;
 use favilla_operators::leaves::range_length;
 use favilla_plan::{
-    Column, Expand, Expr, Filter, Generate, Kind, Local, Named, Node, Plan, Project, Range, Sample, Scan, SortKey,
+    Column, Expand, Expr, Filter, Generate, Local, Named, Node, Plan, Project, Range, Sample, Scan, SortKey,
 };
 use favilla_sources::plan_scan;
+use itertools::Itertools;
 
+use super::file_name::FILE_NAME;
 use super::{Demand, Partitions, Planned, Planner};
 use crate::physical::Operator;
 
@@ -24,8 +26,8 @@ impl Planner<'_> {
         let read: HashSet<_> = remaining.iter().flat_map(Expr::columns).collect();
         let kept: Vec<_> = spec.output.iter().filter(|c| demand.needs(c) || read.contains(c)).cloned().collect();
         spec.project(&kept);
-        if demand.needs(&self.file_name) {
-            spec.add_file_name(self.file_name.clone());
+        if demand.needs(&FILE_NAME) {
+            spec.add_file_name(FILE_NAME.clone());
         }
         let (output, partitions, tiny) = (spec.output.clone(), spec.partition_count(), spec.bytes() <= TINY_FILE_BYTES);
         let operator = Operator::Scan { spec: Box::new(spec), runtime_filters: vec![] };
@@ -79,12 +81,11 @@ impl Planner<'_> {
         let below = Demand {
             limit: demand.limit,
             in_order: demand.in_order,
-            ..self.row_demand(&project.input, &exprs, demand)
+            ..Self::row_demand(&project.input, &exprs, demand)
         };
         let input = self.node(&project.input, &below)?;
-        items.iter_mut().for_each(|item| item.expr = self.with_file_name(&item.expr, &input));
-        if demand.needs(&self.file_name) && self.output(&input).contains(&self.file_name) {
-            items.push(Named::pass_through(&self.file_name));
+        if demand.needs(&FILE_NAME) {
+            items.push(Named::pass_through(&FILE_NAME));
         }
         if items.len() == self.output(&input).len() && items.iter().all(Named::is_pass_through) {
             return Ok(input);
@@ -93,9 +94,9 @@ impl Planner<'_> {
     }
 
     pub(super) fn filter(&mut self, filter: &Filter, demand: &Demand) -> Result<Planned> {
-        let below = self.row_demand(&filter.input, &[&filter.condition], demand);
+        let below = Self::row_demand(&filter.input, &[&filter.condition], demand);
         if let Node::Scan(scan) = filter.input.node()
-            && (demand.needs(&self.file_name) || !below.needs(&self.file_name))
+            && !filter.condition.columns().contains(&*FILE_NAME)
         {
             return self.scan(scan, filter.condition.conjuncts(), demand);
         }
@@ -104,34 +105,18 @@ impl Planner<'_> {
     }
 
     /// The demand on the input of a projection or a filter.
-    fn row_demand(&self, input: &Plan, exprs: &[&Expr], demand: &Demand) -> Demand {
+    fn row_demand(input: &Plan, exprs: &[&Expr], demand: &Demand) -> Demand {
         let mut below = demand.below(input, exprs.iter().copied());
-        let varying = || exprs.iter().filter(|expr| !expr.is_deterministic());
-        if demand.needs(&self.file_name) || varying().any(|expr| expr.descendants().any(is_file_name)) {
-            below.columns.insert(self.file_name.id);
-        }
         // Spark computes these over local rows on the driver, as the one partition 0.
-        if varying().next().is_some() && is_local(input) {
+        if exprs.iter().any(|expr| !expr.is_deterministic()) && is_local(input) {
             below.partitions = Partitions::Driver;
         }
         below
     }
 
-    /// Spark's `input_file_name()` is empty where no file is being read.
-    fn with_file_name(&self, expr: &Expr, input: &Planned) -> Expr {
-        if expr.is_deterministic() {
-            return expr.clone();
-        }
-        let name = match self.output(input).contains(&self.file_name) {
-            true => Expr::column(&self.file_name),
-            false => Expr::literal("", DataType::String),
-        };
-        expr.replace(&mut |expr| is_file_name(expr).then(|| name.clone()))
-    }
-
     fn keep(&mut self, input: Planned, condition: &Expr, demand: &Demand) -> Planned {
-        let (condition, output) = (self.with_file_name(condition, &input), demand.needed(self.output(&input)));
-        self.extend(input, Operator::Filter(condition), output)
+        let output = demand.needed(self.output(&input));
+        self.extend(input, Operator::Filter(condition.clone()), output)
     }
 
     /// Adds a projection, and restates what is known about the rows in its columns.
@@ -211,10 +196,6 @@ impl Planner<'_> {
         let output = self.output(&input).to_vec();
         Ok(self.extend(input, Operator::Sample { lower, upper, with_replacement, seed }, output))
     }
-}
-
-fn is_file_name(expr: &Expr) -> bool {
-    matches!(expr.kind(), Kind::Call(call) if &*call.name == "input_file_name")
 }
 
 /// Whether the plan only projects, filters and limits the driver's rows.
