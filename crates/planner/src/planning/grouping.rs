@@ -2,7 +2,8 @@
 
 use std::collections::HashSet;
 
-use favilla_common::Result;
+use favilla_common::errors::unsupported;
+use favilla_common::{DataType, Result};
 use favilla_operators::aggregate::Phase;
 use favilla_plan::{Aggregate, Expr, Named, Plan, SortKey, SortOrder, Window};
 use itertools::Itertools;
@@ -19,6 +20,11 @@ impl Planner<'_> {
         let Aggregate { input: source, groups, aggregates } = aggregate;
         if groups.is_empty() && aggregates.is_empty() {
             return self.node(&Plan::one_row(), &demand.shuffled());
+        }
+        // Arrow cannot turn such keys back into arrays.
+        let is_empty_struct = |data_type: &DataType| matches!(data_type, DataType::Struct(fields) if fields.is_empty());
+        if groups.iter().any(|key| key.expr.data_type().contains(&is_empty_struct)) {
+            return Err(unsupported("grouping by a struct that has no fields"));
         }
         let mut below = Demand { columns: HashSet::new(), ..demand.shuffled() }
             .below(source, groups.iter().chain(aggregates).map(|item| &item.expr));
