@@ -10,6 +10,6 @@ favilla_common::conditions! {
     header_mismatch(header: Text, schema: Text) = IllegalArgument, "_LEGACY_ERROR_TEMP_3241", "",
         "The header ({header}) does not match the schema ({schema}), and enforceSchema is false.";
 
-    unescaped_quote(record: Text) = Spark, "MALFORMED_CSV_RECORD", "KD000",
-        "A quoted value holds a quote that is not escaped: {record}";
+    unescaped_quote(badRecord: Text) = Spark, "MALFORMED_CSV_RECORD", "KD000",
+        "A quoted value holds a quote that is not escaped: {badRecord}";
 }

@@ -1,6 +1,6 @@
 //! Single values to and from text, as CSV and JSON both spell them.
 
-use arrow::array::{ArrayRef, AsArray};
+use arrow::array::{ArrayRef, AsArray, StringViewArray};
 use favilla_common::errors::unsupported;
 use favilla_common::settings::{TIME_ZONE, TIMESTAMP_TYPE, TimestampType};
 use favilla_common::{Config, DataType, Options, Result, Value};
@@ -151,6 +151,13 @@ fn parse_decimal(text: &str, precision: u8, scale: u8) -> Option<i128> {
 /// Appends the text of one row's value, which is not NULL.
 pub type Cells<'a> = Box<dyn Fn(usize, &mut String) -> Result<()> + 'a>;
 
+pub fn copied<'a>(texts: StringViewArray) -> Cells<'a> {
+    Box::new(move |row, out| {
+        out.push_str(texts.value(row));
+        Ok(())
+    })
+}
+
 #[derive(Clone)]
 pub struct ScalarWriter {
     zone: Zone,
@@ -186,13 +193,7 @@ impl ScalarWriter {
                     self.date.format(i64::from(days[row]).saturating_mul(MICROS_PER_DAY), &Zone::UTC, out)
                 })
             }
-            _ => {
-                let texts = cast_array(array, data_type, &DataType::String, &self.semantics)?.as_string_view().clone();
-                Box::new(move |row, out| {
-                    out.push_str(texts.value(row));
-                    Ok(())
-                })
-            }
+            _ => copied(cast_array(array, data_type, &DataType::String, &self.semantics)?.as_string_view().clone()),
         })
     }
 }

@@ -28,7 +28,6 @@ fn build(request: ReadRequest, config: &Config) -> Result<FileTable> {
     let listing = listing::list(&paths, &options, config)?;
     let (partition_schema, mut files) =
         partition::discover(&listing, declared.as_deref().unwrap_or_default(), &options, config)?;
-    files.retain(|file| file.bytes > 0);
 
     let case_sensitive = config.get(CASE_SENSITIVE);
     let partition_of =
@@ -39,6 +38,7 @@ fn build(request: ReadRequest, config: &Config) -> Result<FileTable> {
             format.infer_schema(&files, &options, config)?.ok_or_else(|| errors::cannot_infer_schema(format.name()))?
         }
     };
+    files.retain(|file| file.bytes > 0);
     // A column that both the files and the folders hold keeps its place, but the folders give its type and values.
     let readable = |field: &Field| match partition_of(field) {
         Some(partition) => partition.clone(),

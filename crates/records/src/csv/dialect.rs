@@ -42,6 +42,15 @@ pub fn is_blank(c: char) -> bool {
     c <= ' '
 }
 
+/// For each byte, whether one of the characters starts with it.
+pub fn first_bytes(characters: impl IntoIterator<Item = char>) -> [bool; 256] {
+    let mut table = [false; 256];
+    for character in characters {
+        table[usize::from(character.encode_utf8(&mut [0; 4]).as_bytes()[0])] = true;
+    }
+    table
+}
+
 /// The option may spell a character with a backslash, as in `\t`.
 fn delimiter(option: &str) -> Result<String> {
     let invalid =

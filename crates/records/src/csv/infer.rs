@@ -107,10 +107,10 @@ impl Inference {
     }
 }
 
-/// The number of digits of a whole number that a decimal can hold. It may have thousands separators.
+/// The number of digits of a whole number that a decimal can hold.
 fn whole_digits(text: &str) -> Option<u8> {
     let body = text.strip_prefix(['+', '-']).unwrap_or(text);
-    let digits = || body.strip_suffix('.').unwrap_or(body).bytes().filter(|byte| *byte != b',');
+    let digits = || body.strip_suffix('.').unwrap_or(body).bytes();
     let count = digits().skip_while(|digit| *digit == b'0').count().max(1);
     (digits().next().is_some() && digits().all(|byte| byte.is_ascii_digit()) && count <= MAX_DECIMAL_PRECISION.into())
         .then_some(count as u8)

@@ -5,7 +5,7 @@ use std::ops::Range;
 use favilla_common::errors::{invalid_option, unsupported};
 use favilla_common::{Options, Result};
 
-use super::dialect::{Dialect, is_blank};
+use super::dialect::{Dialect, first_bytes, is_blank};
 use crate::errors;
 use crate::malformed::excerpt;
 
@@ -38,6 +38,8 @@ pub struct Tokenizer {
     pub multi_line: bool,
     /// The bytes at which an unquoted value may end.
     stops: [bool; 256],
+    /// The bytes that may not stand for themselves between quotes.
+    quoted_stops: [bool; 256],
     tokens: Vec<Token>,
     buffer: String,
 }
@@ -54,6 +56,7 @@ impl<'a> Record<'a> {
     }
 
     /// `None` for a field that is missing, empty or the marker of NULL.
+    #[inline]
     pub fn get(&self, position: usize) -> Option<&'a str> {
         let value = match self.tokenizer.tokens.get(position)? {
             Token::Null => return None,
@@ -81,11 +84,12 @@ impl Tokenizer {
         if multi_line && options.get("lineSep").is_some_and(|separator| !matches!(separator, "\n" | "\r" | "\r\n")) {
             return Err(unsupported("lineSep together with multiLine"));
         }
-        let stops = std::array::from_fn(|byte| {
-            byte as u8 == dialect.delimiter.as_bytes()[0] || (multi_line && matches!(byte as u8, b'\n' | b'\r'))
-        });
+        let line_breaks = ['\n', '\r'].into_iter().filter(|_| multi_line);
+        let stops = first_bytes(dialect.delimiter.chars().take(1).chain(line_breaks));
+        let quoted_stops =
+            first_bytes([dialect.quote, dialect.escape, dialect.escape_escape, Some('\r')].into_iter().flatten());
         let empty = options.get("emptyValue").unwrap_or_default().into();
-        Ok(Self { dialect, stray_quote, empty, multi_line, stops, tokens: vec![], buffer: String::new() })
+        Ok(Self { dialect, stray_quote, empty, multi_line, stops, quoted_stops, tokens: vec![], buffer: String::new() })
     }
 
     /// Whether a line holds no record.
@@ -103,8 +107,11 @@ impl Tokenizer {
             if self.dialect.trim_start {
                 at = self.skip_blanks(text, at);
             }
-            let (token, end) = match self.dialect.quote.filter(|quote| text[at..].starts_with(*quote)) {
-                Some(quote) => self.quoted(text, at + quote.len_utf8(), quote)?,
+            let (token, end) = match self.dialect.quote.filter(|quote| starts_with(text, at, *quote)) {
+                Some(quote) => match self.simply_quoted(text, at + quote.len_utf8(), quote) {
+                    Some(found) => found,
+                    None => self.quoted(text, at + quote.len_utf8(), quote)?,
+                },
                 None => {
                     let end = self.field_end(text, at);
                     let length = self.trimmed(&text[at..end]).len();
@@ -151,6 +158,16 @@ impl Tokenizer {
 
     fn trimmed<'a>(&self, value: &'a str) -> &'a str {
         if self.dialect.trim_end { value.trim_end_matches(is_blank) } else { value }
+    }
+
+    /// As [`Self::quoted`], for the usual value that can be taken as it is written.
+    #[inline]
+    fn simply_quoted(&self, text: &str, start: usize, quote: char) -> Option<(Token, usize)> {
+        let length = text.as_bytes()[start..].iter().position(|byte| self.quoted_stops[usize::from(*byte)])?;
+        let end = start + length;
+        let closed = length > 0 && starts_with(text, end, quote);
+        let after = end + quote.len_utf8();
+        (closed && self.ends_field(text, after)).then_some((Token::Plain(start..end), after))
     }
 
     /// The value that starts after its opening quote, and where its field ends.
@@ -230,6 +247,12 @@ impl Tokenizer {
         self.buffer.push_str(rest);
         (Token::Unquoted(start..self.buffer.len()), end)
     }
+}
+
+/// Unlike `str::starts_with`, this does not call `memcmp` for a character that is not a constant.
+#[inline]
+fn starts_with(text: &str, at: usize, wanted: char) -> bool {
+    text[at..].chars().next().is_some_and(|first| first == wanted)
 }
 
 #[cfg(test)]

@@ -1,11 +1,12 @@
 //! Rows to CSV text.
 
 use arrow::array::{Array, ArrayRef};
-use favilla_common::{Config, Field, Options, Result};
+use favilla_common::{Config, DataType, Field, Options, Result};
+use favilla_functions::text;
 use itertools::Itertools;
 
-use super::dialect::{Dialect, is_blank};
-use crate::scalars::{Cells, ScalarWriter};
+use super::dialect::{Dialect, first_bytes, is_blank};
+use crate::scalars::{Cells, ScalarWriter, copied};
 
 #[derive(Clone)]
 pub struct Writer {
@@ -15,12 +16,19 @@ pub struct Writer {
     quote_all: bool,
     /// Whether a value is quoted just because it holds a quote.
     escape_quotes: bool,
+    /// A value with none of these bytes needs no quotes.
+    special: [bool; 256],
+    config: Config,
 }
 
 impl Writer {
     pub fn new(options: &Options, config: &Config) -> Result<Self> {
+        let dialect = Dialect::new(options, true)?;
+        let marks = ['\n', '\r', dialect.comment.unwrap_or('#')];
         Ok(Self {
-            dialect: Dialect::new(options, true)?,
+            special: first_bytes(dialect.delimiter.chars().chain(dialect.quote).chain(marks)),
+            config: config.clone(),
+            dialect,
             scalars: ScalarWriter::new(options, config)?,
             empty: options.get("emptyValue").unwrap_or("\"\"").into(),
             quote_all: options.flag("quoteAll")?.unwrap_or(false),
@@ -35,7 +43,11 @@ impl Writer {
     /// What appends one row of these columns, without a line break.
     pub fn rows<'a>(&'a self, columns: &[ArrayRef], schema: &[Field]) -> Result<Cells<'a>> {
         let column = |(array, field): (&ArrayRef, &Field)| {
-            self.scalars.cells(array, &field.data_type).map(|cells| (array.logical_nulls(), cells))
+            let cells = match &field.data_type {
+                DataType::Binary => copied(text::display(array, &DataType::Binary, &self.config)?),
+                other => self.scalars.cells(array, other)?,
+            };
+            Result::<_>::Ok((array.logical_nulls(), cells))
         };
         let columns: Vec<_> = columns.iter().zip(schema).map(column).try_collect()?;
         let scratch = std::cell::RefCell::new(String::new());
@@ -56,13 +68,21 @@ impl Writer {
     fn field(&self, position: usize, value: Option<&str>, out: &mut String) {
         let Dialect { delimiter, quote, escape, escape_escape, comment, trim_start, trim_end, null } = &self.dialect;
         if position > 0 {
-            out.push_str(delimiter);
+            delimiter.chars().for_each(|character| out.push(character));
         }
         let mut text = value.unwrap_or(null);
         text = if *trim_start { text.trim_start_matches(is_blank) } else { text };
         text = if *trim_end { text.trim_end_matches(is_blank) } else { text };
+        let is_marker = value.is_none() || text.is_empty();
         if value.is_some() && text.is_empty() {
-            return out.push_str(&self.empty);
+            text = &self.empty;
+        }
+        // A marker that is a pair of quotes stands for a quoted empty value.
+        if is_marker && quote.is_some_and(|quote| text.chars().eq([quote; 2])) {
+            return out.push_str(text);
+        }
+        if !self.quote_all && !text.bytes().any(|byte| self.special[usize::from(byte)]) {
+            return out.push_str(text);
         }
         let forces_quotes = |c| matches!(c, '\n' | '\r') || (self.escape_quotes && Some(c) == *quote);
         let needs_quotes = self.quote_all

@@ -100,6 +100,8 @@ impl Rules {
         }
         match (node.kind(), &mut *shape) {
             (_, Shape::Scalar(DataType::String)) => {}
+            (Kind::Float | Kind::Integer, Shape::Scalar(DataType::Double)) => {}
+            (Kind::Integer, Shape::Scalar(DataType::Long)) if node.source().len() <= i64::MAX.ilog10() as usize => {}
             (Kind::Object, Shape::Object(fields)) => {
                 for (key, value) in node.entries() {
                     let at = fields.get_index_of(&*key).unwrap_or_else(|| fields.insert_full((*key).into(), UNKNOWN).0);

@@ -4,9 +4,8 @@ use std::borrow::Cow;
 use std::fmt::Write;
 
 use favilla_functions::text;
-use itertools::Itertools;
 
-use super::tape::{Kind, Token};
+use super::tape::{Kind, Token, plain_length};
 
 #[derive(Clone, Copy)]
 pub struct Node<'a> {
@@ -21,10 +20,12 @@ impl<'a> Node<'a> {
     }
 
     /// The value as written; for a string, what is between its quotes.
+    #[inline]
     pub fn source(self) -> &'a str {
         &self.text[self.tokens[0].start..self.tokens[0].end]
     }
 
+    #[inline(always)]
     pub fn as_str(self) -> Option<Cow<'a, str>> {
         match self.kind() {
             Kind::PlainString => Some(self.source().into()),
@@ -41,7 +42,8 @@ impl<'a> Node<'a> {
 
     /// The keys and values of an object.
     pub fn entries(self) -> impl Iterator<Item = (Cow<'a, str>, Node<'a>)> {
-        self.elements().tuples().map(|(key, value)| (key.as_str().unwrap_or_default(), value))
+        let mut parts = self.elements();
+        std::iter::from_fn(move || Some((parts.next()?.as_str().unwrap_or_default(), parts.next()?)))
     }
 
     /// A string's content, or any other value's compact text.
@@ -90,7 +92,7 @@ impl<'a> Node<'a> {
 pub fn write_string(text: &str, out: &mut String) {
     out.push('"');
     let mut rest = text;
-    while let Some(at) = rest.bytes().position(|byte| byte < b' ' || byte == b'"' || byte == b'\\') {
+    while let Some(at) = Some(plain_length(rest.as_bytes(), b'"')).filter(|at| *at < rest.len()) {
         out.push_str(&rest[..at]);
         let byte = rest.as_bytes()[at];
         match b"\"\\\n\r\t\x08\x0c".iter().position(|special| *special == byte) {

@@ -99,14 +99,23 @@ struct Lexer<'a> {
 
 impl Lexer<'_> {
     /// The next byte that is not white space or a comment.
-    #[inline]
+    #[inline(always)]
     fn peek(&mut self) -> Option<u8> {
         loop {
             match *self.bytes.get(self.at)? {
-                b' ' | b'\t' | b'\n' | b'\r' => self.at += 1,
-                b'/' if self.syntax.comments && self.skip_comment().is_some() => {}
-                other => return Some(other),
+                b' ' => self.at += 1,
+                byte if byte > b' ' && byte != b'/' => return Some(byte),
+                byte if self.skip_filler(byte).is_none() => return Some(byte),
+                _ => {}
             }
+        }
+    }
+
+    #[inline(never)]
+    fn skip_filler(&mut self, next: u8) -> Option<()> {
+        match next {
+            b'/' if self.syntax.comments => self.skip_comment(),
+            _ => matches!(next, b'\t' | b'\n' | b'\r').then(|| self.at += 1),
         }
     }
 
@@ -120,6 +129,7 @@ impl Lexer<'_> {
         Some(())
     }
 
+    #[inline(always)]
     fn eat(&mut self, byte: u8) -> bool {
         let found = self.peek() == Some(byte);
         self.at += usize::from(found);
@@ -179,7 +189,7 @@ impl Lexer<'_> {
         self.at += 1;
         let (start, mut kind) = (self.at, Kind::PlainString);
         loop {
-            self.skip_while(|byte| byte != quote && byte != b'\\' && byte >= b' ');
+            self.at += plain_length(&self.bytes[self.at..], quote);
             self.at += match (*self.bytes.get(self.at)?, self.bytes.get(self.at + 1)) {
                 (b'\\', Some(escaped)) => {
                     kind = Kind::EscapedString;
@@ -219,6 +229,23 @@ impl Lexer<'_> {
     }
 }
 
+/// How many bytes come before the first quote, backslash or control character. Looks at eight at a time.
+#[inline]
+pub(super) fn plain_length(bytes: &[u8], quote: u8) -> usize {
+    let each = |byte: u8| u64::from_le_bytes([byte; 8]);
+    // A borrow may mark later bytes wrongly, but the first mark is right.
+    let below = |word: u64, limit: u8| word.wrapping_sub(each(limit)) & !word & each(0x80);
+    let (words, tail) = bytes.as_chunks::<8>();
+    for (index, word) in words.iter().enumerate() {
+        let word = u64::from_le_bytes(*word);
+        let marks = below(word ^ each(quote), 1) | below(word ^ each(b'\\'), 1) | below(word, b' ');
+        if marks != 0 {
+            return index * 8 + marks.trailing_zeros() as usize / 8;
+        }
+    }
+    words.len() * 8 + tail.iter().take_while(|byte| **byte != quote && **byte != b'\\' && **byte >= b' ').count()
+}
+
 fn number_kind(word: &[u8], leading_zeros: bool) -> Option<Kind> {
     fn after_digits(bytes: &[u8]) -> Option<&[u8]> {
         let count = bytes.iter().take_while(|byte| byte.is_ascii_digit()).count();
@@ -244,6 +271,16 @@ mod tests {
     use rand::prelude::*;
 
     use super::*;
+
+    #[test]
+    fn plain_text_ends_at_any_special_byte_in_any_place() {
+        for (byte, place) in itertools::iproduct!(0..=u8::MAX, 0..19) {
+            let mut bytes = [b'#'; 19];
+            bytes[place] = byte;
+            let special = byte < b' ' || byte == b'"' || byte == b'\\';
+            assert_eq!(plain_length(&bytes, b'"'), if special { place } else { bytes.len() });
+        }
+    }
 
     #[test]
     fn what_mutated_text_reads_as_is_stable_when_written_again() {

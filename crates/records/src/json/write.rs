@@ -94,6 +94,13 @@ impl Writer {
                 };
                 quoted(Box::new(encoded), |_| true)
             }
+            DataType::String => {
+                let texts = array.as_string_view().clone();
+                Box::new(move |row, out| {
+                    write_string(texts.value(row), out);
+                    Ok(())
+                })
+            }
             // JSON has no numbers for infinity and NaN.
             DataType::Float | DataType::Double => {
                 quoted(self.scalars.cells(array, data_type)?, |text| text.ends_with(char::is_alphabetic))

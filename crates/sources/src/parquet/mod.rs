@@ -37,7 +37,8 @@ impl Format for Parquet {
     }
 
     fn infer_schema(&self, files: &[DataFile], options: &Options, config: &Config) -> Result<Option<Fields>> {
-        schema::infer(files, options, config)
+        let files: Vec<_> = files.iter().filter(|file| file.bytes > 0).cloned().collect();
+        schema::infer(&files, options, config)
     }
 
     fn statistics(&self, files: &[DataFile], schema: &Fields, config: &Config) -> TableStatistics {

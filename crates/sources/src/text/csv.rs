@@ -1,10 +1,13 @@
 //! CSV files.
 
+use std::cmp::Reverse;
+
 use arrow::array::RecordBatch;
 use favilla_common::{Config, DataType, Fields, Options, Result, inventory};
 use favilla_plan::DataFile;
 use favilla_records::Cells;
 use favilla_records::csv::{Inference, Parser, Record, Tokenizer, Writer, column_names};
+use itertools::Itertools;
 
 use super::input::{self, TextInput};
 use super::output::{Spelling, TextOutput};
@@ -23,13 +26,14 @@ impl Format for Csv {
     }
 
     fn supports(&self, data_type: &DataType) -> bool {
-        !data_type.is_nested() && !matches!(data_type, DataType::Binary | DataType::Null | DataType::CalendarInterval)
+        !data_type.is_nested() && !matches!(data_type, DataType::Null | DataType::CalendarInterval)
     }
 
     fn infer_schema(&self, files: &[DataFile], options: &Options, config: &Config) -> Result<Option<Fields>> {
         let has_header = has_header(options)?;
         let mut first = None;
-        for file in files {
+        // Spark reads the largest file first, and so takes the names from that one.
+        for file in files.iter().sorted_by_key(|file| Reverse(file.bytes)) {
             let named = |error: favilla_common::Error| {
                 if error.is("FAVILLA_DAMAGED_FILE") { failed_read(&file.url, &error.message) } else { error }
             };
@@ -109,6 +113,10 @@ impl Format for Csv {
 impl Spelling for (Writer, Fields) {
     fn rows<'a>(&'a self, batch: &RecordBatch) -> Result<Cells<'a>> {
         self.0.rows(batch.columns(), &self.1)
+    }
+
+    fn keeps_empty_lines(&self) -> bool {
+        false
     }
 }
 

@@ -16,6 +16,10 @@ use crate::format::{FileWriter, WriterFactory};
 /// How a format spells the rows of a batch.
 pub trait Spelling: Send + Sync {
     fn rows<'a>(&'a self, batch: &RecordBatch) -> Result<Cells<'a>>;
+
+    fn keeps_empty_lines(&self) -> bool {
+        true
+    }
 }
 
 #[derive(Clone)]
@@ -57,7 +61,11 @@ impl WriterFactory for TextOutput {
     }
 
     fn create(&self, output: Box<dyn Write + Send>) -> Result<Box<dyn FileWriter>> {
-        let mut file = TextFile { format: self.clone(), output: self.codec.writer(output).map_err(write_failed)? };
+        let mut file = TextFile {
+            format: self.clone(),
+            output: self.codec.writer(output).map_err(write_failed)?,
+            text: String::new(),
+        };
         if let Some(header) = &self.header {
             file.put(&format!("{header}{}", self.separator))?;
         }
@@ -68,6 +76,8 @@ impl WriterFactory for TextOutput {
 struct TextFile {
     format: TextOutput,
     output: Compressor,
+    /// The last batch, kept for its capacity.
+    text: String,
 }
 
 impl TextFile {
@@ -83,14 +93,24 @@ impl TextFile {
 
 impl FileWriter for TextFile {
     fn write(&mut self, batch: &RecordBatch) -> Result<()> {
-        let mut text = String::new();
+        let mut text = std::mem::take(&mut self.text);
+        text.clear();
         let spelling = self.format.spelling.clone();
         let write_row = spelling.rows(batch)?;
         for row in 0..batch.num_rows() {
+            let start = text.len();
             write_row(row, &mut text)?;
-            text.push_str(&self.format.separator);
+            if text.len() > start || spelling.keeps_empty_lines() {
+                text.push_str(&self.format.separator);
+            }
         }
-        self.put(&text)
+        self.put(&text)?;
+        self.text = text;
+        Ok(())
+    }
+
+    fn buffered_bytes(&self) -> usize {
+        self.text.capacity()
     }
 
     fn finish(self: Box<Self>) -> Result<()> {
