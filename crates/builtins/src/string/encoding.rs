@@ -17,9 +17,13 @@ pub(crate) const UPPER_DIGITS: &[u8; 16] = b"0123456789ABCDEF";
 pub(crate) const LOWER_DIGITS: &[u8; 16] = b"0123456789abcdef";
 
 pub(crate) fn write_hex(bytes: &[u8], digits: &[u8; 16], out: &mut String) {
-    out.extend(
-        bytes.iter().flat_map(|byte| [byte >> 4, byte & 15]).map(|digit| char::from(digits[usize::from(digit)])),
-    );
+    let mut buffer = [[0; 2]; 32];
+    for chunk in bytes.chunks(buffer.len()) {
+        for (pair, byte) in buffer.iter_mut().zip(chunk) {
+            *pair = [digits[usize::from(byte >> 4)], digits[usize::from(byte & 15)]];
+        }
+        out.push_str(str::from_utf8(buffer[..chunk.len()].as_flattened()).expect("digits are ASCII"));
+    }
 }
 
 /// Returns the hexadecimal digits of an integer, or of the bytes of a string or a binary value.

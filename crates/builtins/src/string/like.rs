@@ -29,6 +29,8 @@ impl Run {
     fn strip_prefix<'a>(&self, text: &'a str) -> Option<&'a str> {
         match self {
             Self::Exact(finder) if finder.needle().is_empty() => Some(text),
+            // Most texts differ at once, which saves a call to `memcmp`.
+            Self::Exact(finder) if text.as_bytes().first() != finder.needle().first() => None,
             Self::Exact(finder) => text.as_bytes().starts_with(finder.needle()).then(|| &text[finder.needle().len()..]),
             Self::Gapped(slots) => {
                 let mut chars = text.chars();

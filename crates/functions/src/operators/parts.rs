@@ -4,10 +4,14 @@ use arrow::array::UInt32Array;
 use favilla_common::settings::CASE_SENSITIVE;
 use favilla_common::{Config, names};
 use favilla_plan::Kind;
+use hashbrown::HashMap;
 use itertools::Itertools;
 
 use crate::prelude::*;
 use crate::{arrays, compare, errors, evaluate_constant, is_foldable, label, resolve, semantics};
+
+/// With fewer entries or rows, searching a map is faster than indexing it.
+const MIN_INDEXED: usize = 8;
 
 /// `base[index]` or `base.field`.
 pub fn extract(base: Typed, index: Typed, config: &Config) -> Result<Typed> {
@@ -103,6 +107,14 @@ fn map_value(call: &mut Invocation) -> Result<Expr> {
 fn take_value(args: &Args) -> Result<ArrayRef> {
     let (maps, keys) = (&args.values[0], &args.values[1]);
     let map = maps.inner().as_map();
+    // A dictionary that is written out in the query is worth an index.
+    if maps.is_constant() && map.keys().len().min(args.rows) >= MIN_INDEXED {
+        let (stored, wanted) = (compare::keys(map.keys())?, compare::keys(keys.inner())?);
+        let entries = map.offsets()[0] as usize..map.offsets()[1] as usize;
+        let index: HashMap<_, _> = entries.rev().map(|entry| (stored.row(entry).data(), entry)).collect();
+        let places = each_place(args, |row| Ok(index.get(wanted.row(keys.index(row)).data()).copied()))?;
+        return arrays::take(map.values(), &places);
+    }
     let order = compare::comparator(map.keys(), keys.inner())?;
     let places = each_place(args, |row| {
         let mut entries = map.offsets()[maps.index(row)] as usize..map.offsets()[maps.index(row) + 1] as usize;

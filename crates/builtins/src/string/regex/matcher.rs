@@ -6,6 +6,8 @@ use std::sync::OnceLock;
 use favilla_common::Result;
 use favilla_common::errors::{limit_exceeded, unsupported};
 
+use super::class::Class;
+use super::per_thread::PerThread;
 use super::syntax::{Ending, Failure, translate};
 use crate::string::errors;
 
@@ -15,7 +17,7 @@ const MAX_BACKTRACKS: usize = 100_000_000;
 const MAX_COMPILED_BYTES: usize = 100 << 20;
 
 enum Engine {
-    Automaton(regex::Regex),
+    Automaton(PerThread<regex::Regex>),
     Backtracking(fancy_regex::Regex),
 }
 
@@ -23,6 +25,7 @@ pub struct Matcher {
     pub source: String,
     function: &'static str,
     engine: Engine,
+    class: Option<Class>,
     /// The engine for text that ends with a line terminator, which `$` treats specially.
     for_terminated: OnceLock<Result<Engine>>,
 }
@@ -55,7 +58,7 @@ impl Engine {
             };
         }
         match regex::RegexBuilder::new(&translation.pattern).size_limit(MAX_COMPILED_BYTES).build() {
-            Ok(regex) => Ok(Self::Automaton(regex)),
+            Ok(regex) => Ok(Self::Automaton(PerThread::new(regex))),
             Err(regex::Error::CompiledTooBig(_)) => {
                 Err(limit_exceeded("size of a compiled regular expression", "100 MB"))
             }
@@ -72,7 +75,8 @@ impl Matcher {
     /// `function` is named in errors.
     pub fn new(source: &str, function: &'static str) -> Result<Self> {
         let engine = Engine::new(source, function, Ending::Plain)?;
-        Ok(Self { source: source.into(), function, engine, for_terminated: OnceLock::new() })
+        let class = if let Engine::Automaton(regex) = &engine { Class::new(source, regex) } else { None };
+        Ok(Self { source: source.into(), function, engine, class, for_terminated: OnceLock::new() })
     }
 
     fn engine(&self, text: &str) -> Result<&Engine> {
@@ -110,7 +114,15 @@ impl Matcher {
         }
     }
 
+    #[inline]
     pub fn find(&self, text: &str, from: usize) -> Result<Option<Range<usize>>> {
+        match self.class.as_ref().map(|class| class.find(text, from)) {
+            Some(Ok(found)) => Ok(found),
+            _ => self.search(text, from),
+        }
+    }
+
+    fn search(&self, text: &str, from: usize) -> Result<Option<Range<usize>>> {
         Ok(match self.engine(text)? {
             Engine::Automaton(regex) => regex.find_at(text, from).map(|found| found.range()),
             Engine::Backtracking(regex) => regex.find_from_pos(text, from).map_err(gave_up)?.map(|found| found.range()),

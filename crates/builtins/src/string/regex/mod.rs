@@ -1,6 +1,8 @@
 //! Functions on regular expressions, which have Java's syntax.
 
+mod class;
 mod matcher;
+mod per_thread;
 mod replace;
 mod split;
 mod syntax;
