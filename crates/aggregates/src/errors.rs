@@ -16,7 +16,7 @@ favilla_common::conditions! {
         "The {paramIndex} argument of {functionName} must be {requiredType}, but {inputSql} is {inputType}.";
 
     flag_not_boolean(funcName: Text) = Analysis, "_LEGACY_ERROR_TEMP_1210", "",
-        "The second argument of {funcName} must be true or false.";
+        "The argument of {funcName} that says whether to ignore NULLs must be true or false.";
 
     failed_call(funcName: Id) = Analysis, "FAILED_FUNCTION_CALL", "38000",
         "The arguments of {funcName} are not valid.";

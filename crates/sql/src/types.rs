@@ -18,15 +18,20 @@ impl Parser<'_> {
     /// A type if the whole text is one, and otherwise a list of columns. Only this rule reads its text twice.
     pub fn schema(&mut self) -> Result<DataType> {
         let as_type = self.data_type();
-        let starts_column = self
-            .tokens
-            .get(1)
-            .is_some_and(|second| matches!(second.kind, Kind::Word | Kind::QuotedName) || second.key == "-");
+        let starts_column = self.tokens.get(1).is_some_and(|second| {
+            matches!(second.kind, Kind::Word | Kind::QuotedName) || matches!(second.key, "-" | ":")
+        });
         if !starts_column || (as_type.is_ok() && self.kind(0) == Kind::End) {
             return as_type;
         }
         self.position = 0;
-        self.columns().map(DataType::structure)
+        // PySpark also takes the inside of a struct type, as in `a: int, b: string`.
+        let column = |parser: &mut Self| {
+            let name = parser.declared_identifier()?;
+            parser.eat(":");
+            parser.field(name, 0)
+        };
+        self.list(column).map(DataType::structure)
     }
 
     pub fn columns(&mut self) -> Result<Vec<Field>> {

@@ -11,7 +11,7 @@ use favilla_functions::prelude::*;
 use itertools::Itertools;
 
 use super::bits::reducing;
-use super::ignoring_nulls;
+use super::{ignoring_nulls, take_flag};
 use crate::accumulator::numbers::Number;
 use crate::accumulator::{Accumulator, Collector, Keep, Lists, Picker, Rule};
 use crate::errors;
@@ -80,18 +80,8 @@ fn last(call: &mut Invocation) -> Result<Expr> {
 
 fn positional(call: &mut Invocation, name: &str) -> Result<Expr> {
     call.arity(1..=2)?;
-    let ignore_nulls = take_flag(call)?;
+    let ignore_nulls = take_flag(call, 1)?;
     Ok(ignoring_nulls(call.build_aggregate(name, call.data_type(0), true), ignore_nulls))
-}
-
-/// Removes an optional second argument, which must be `true` or `false`.
-fn take_flag(call: &mut Invocation) -> Result<bool> {
-    if call.args.len() < 2 {
-        return Ok(false);
-    }
-    let flag = call.try_constant(1)?.and_then(|flag| flag.as_bool());
-    call.args.truncate(1);
-    flag.ok_or_else(|| errors::flag_not_boolean(call.name))
 }
 
 aggregate!("first" => |aggregate| Ok(Picker::boxed(aggregate, Rule::Never, aggregate.call.ignore_nulls)));
@@ -152,7 +142,7 @@ fn mode(call: &mut Invocation) -> Result<Expr> {
             Some(_) => return Err(errors::wrong_input("second", "mode", &DataType::Boolean, label, &data_type)),
         }
     }
-    if take_flag(call)? {
+    if take_flag(call, 1)? {
         call.args.push(Typed::literal(false, DataType::Boolean));
         return mode_within_group(call);
     }

@@ -17,9 +17,23 @@ use favilla_functions::text::sql_literal;
 use favilla_plan::{AggregateCall, Kind};
 
 /// The aggregate, skipping NULLs or not unless the query says otherwise.
-fn ignoring_nulls(expr: Expr, ignore_nulls: bool) -> Expr {
-    let Kind::Aggregate(call) = expr.kind() else { return expr };
-    expr.rebuilt(Kind::Aggregate(AggregateCall { ignore_nulls, ..call.clone() }), expr.args().to_vec())
+pub fn ignoring_nulls(expr: Expr, ignore_nulls: bool) -> Expr {
+    let kind = match expr.kind() {
+        Kind::Aggregate(call) => Kind::Aggregate(AggregateCall { ignore_nulls, ..call.clone() }),
+        Kind::WindowFunction { name, .. } => Kind::WindowFunction { name: name.clone(), ignore_nulls },
+        _ => return expr,
+    };
+    expr.rebuilt(kind, expr.args().to_vec())
+}
+
+/// Removes the optional last argument that says whether to ignore NULLs, which labels do not show.
+pub fn take_flag(call: &mut Invocation, position: usize) -> Result<bool> {
+    if call.args.len() <= position {
+        return Ok(false);
+    }
+    let flag = call.try_constant(position)?.and_then(|flag| flag.as_bool());
+    call.args.truncate(position);
+    flag.ok_or_else(|| crate::errors::flag_not_boolean(call.name))
 }
 
 /// The value of an argument that must be a constant integer from 1 to `most`. Errors show it as a `shown`.

@@ -9,7 +9,7 @@ use favilla_functions::prelude::*;
 use favilla_plan::Kind;
 
 use super::WindowArgs;
-use crate::functions::positive_constant;
+use crate::functions::{ignoring_nulls, positive_constant, take_flag};
 use crate::registry::window_function;
 
 /// Returns the value this many rows before (`lag`) or after (`lead`) the current one, or the default if the partition
@@ -20,14 +20,15 @@ use crate::registry::window_function;
 /// ```
 #[resolver("lag", "lead", window)]
 fn neighbour(call: &mut Invocation) -> Result<Expr> {
-    call.arity(1..=3)?;
+    call.arity(1..=4)?;
+    let ignore_nulls = take_flag(call, 3)?;
     call.default(1, 1, DataType::Int);
     call.default(2, Value::Null, DataType::Null);
     let data_type = call.data_type(0);
     call.coerce(1, &DataType::Int)?;
     call.coerce(2, &data_type)?;
     call.constant(1, "offset")?;
-    Ok(call.build_window(call.name, data_type, call.nullable(0) || call.nullable(2)))
+    Ok(ignoring_nulls(call.build_window(call.name, data_type, call.nullable(0) || call.nullable(2)), ignore_nulls))
 }
 
 window_function!("lag" => |args| shift(args, -args.integer(1)));
@@ -54,10 +55,14 @@ fn shift(args: &WindowArgs, offset: i64) -> Result<ArrayRef> {
 /// ```
 #[resolver("nth_value", window)]
 fn nth_value(call: &mut Invocation) -> Result<Expr> {
-    call.arity(2..=2)?;
+    call.arity(2..=3)?;
+    let ignore_nulls = take_flag(call, 2)?;
     call.coerce(1, &DataType::Int)?;
     positive_constant(call, 1, "offset", i64::MAX, &DataType::Long)?;
-    Ok(call.build_window(call.name, call.data_type(0), true))
+    if ignore_nulls {
+        call.label = Some(call.sql() + " ignore nulls");
+    }
+    Ok(ignoring_nulls(call.build_window(call.name, call.data_type(0), true), ignore_nulls))
 }
 
 window_function!("nth_value" => |args| {

@@ -86,7 +86,8 @@ impl Analyzer<'_> {
         check_plain(name, call)?;
         let (args, named) = self.arguments(name, &call.args)?;
         let mut typed = resolve_named(name, args, named, self.config)?;
-        if call.ignore_nulls == Some(true) {
+        let has_flag = matches!(typed.expr.kind(), Kind::WindowFunction { ignore_nulls: true, .. });
+        if call.ignore_nulls == Some(true) && !has_flag {
             if !["lag", "lead", "nth_value"].contains(&name) {
                 return Err(errors::unsupported_syntax(name, "IGNORE NULLS"));
             }

@@ -27,6 +27,9 @@ fn from_json(call: &mut Invocation) -> Result<Expr> {
         return Err(errors::invalid_json_map_key(call.sql(), &data_type));
     }
     json::Parser::for_values(&data_type, &options, call.config)?;
+    if matches!(data_type, DataType::Map(_)) {
+        call.label = Some("entries".into());
+    }
     Ok(call.build("from_json", data_type, true))
 }
 
