@@ -92,3 +92,13 @@ def test_events_fall_into_sessions_across_batches(spark):
     sessions = events.withColumn("session", F.sum(starts).over(by_user))
     sizes = sessions.groupBy("user", "session").agg(F.count("*").alias("events"))
     assert rows(sizes.groupBy("events").count()) == [(10, 2100)]
+
+
+@pytest.mark.parametrize("folders", [5, 100])
+def test_a_sorted_task_writes_one_ordered_file_in_each_folder(spark, tmp_path, folders):
+    text = "concat(repeat('x', 40), id * 7919 % 60000) AS s"
+    df = spark.range(0, 60_000, 1, 1).selectExpr(f"id % {folders} AS part", text)
+    df.sortWithinPartitions("part", "s").write.partitionBy("part").parquet(str(tmp_path / "out"))
+    assert len(list(tmp_path.glob("out/*/*.parquet"))) == folders
+    expected = sorted("x" * 40 + str(n * 7919 % 60_000) for n in range(3, 60_000, folders))
+    assert [row.s for row in spark.read.parquet(str(tmp_path / "out/part=3")).collect()] == expected
