@@ -1,4 +1,4 @@
-"""Writes the installed PySpark client's Spark Connect descriptors to crates/proto, so that the build needs no protoc."""
+"""Exports the installed client's Spark Connect descriptors, so that the build needs no protoc."""
 
 import pathlib
 

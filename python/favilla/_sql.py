@@ -1,6 +1,7 @@
 """`favilla sql`: statements from a prompt, an argument, a file or a pipe."""
 
 import contextlib
+import io
 import logging
 import os
 import re
@@ -33,6 +34,8 @@ def main(kind: str | None = None, source: str = "") -> int:
     """Runs the `text` or the `file` given, or else standard input. Returns the exit code."""
     if kind == "file":
         source = Path(source).read_text(encoding="utf-8-sig")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
     # The client would log each error as JSON before raising it.
     for name in ("SQLQueryContextLogger", "DataFrameQueryContextLogger"):
         PySparkLogger.getLogger(name).setLevel(logging.CRITICAL)

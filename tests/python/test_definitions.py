@@ -20,14 +20,14 @@ def test_the_examples_of_every_function_hold(spark):
 
     def answer(query):
         try:
-            rows = spark.sql(query).toDF("value").selectExpr("string(value)").collect()
+            rows = spark.sql(query).selectExpr("string(struct(*))").collect()
         except PySparkException as error:
             return error.getCondition()
-        return ", ".join(str(value) for row in rows for value in row).replace("None", "NULL")
+        return ", ".join(text[1:-1] for (text,) in rows)
 
     # Examples spell a nested NULL as `show` does, and a cast spells it in lower case.
-    for query, want in examples:
-        assert answer(query).replace("null", "NULL") == want.replace("null", "NULL"), query
+    answers = {query: answer(query).replace("null", "NULL") for query, _ in examples}
+    assert answers == {query: want.replace("null", "NULL") for query, want in examples}
 
 
 def test_each_setting_is_declared_once_with_its_meaning(spark):

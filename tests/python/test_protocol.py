@@ -81,7 +81,7 @@ def test_a_broken_stream_resumes_with_every_row_once(spark):
 
 def test_released_results_cannot_be_read_or_run_again(spark):
     request, stream = start(spark, spark.range(3))
-    first, stub = list(stream)[0], spark.client._stub
+    [first, *_], stub = stream, spark.client._stub
     until = {"response_id": first.response_id}
     stub.ReleaseExecute(about(request, proto.ReleaseExecuteRequest, release_until=until))
     with pytest.raises(grpc.RpcError, match="POSITION_NOT_AVAILABLE"):

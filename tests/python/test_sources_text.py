@@ -5,6 +5,7 @@ import json
 
 import pytest
 from pyspark.errors import PySparkException
+from pyspark.sql import functions as F
 
 PEOPLE = 'id,name,born\n1,"Zoë, B",1990-01-02\n2,,\n'
 BROKEN = "1,5\n2,five\n3\n4,8,extra\n"
@@ -78,7 +79,7 @@ def test_malformed_csv_follows_the_mode(spark, file):
     assert rows(read("DROPMALFORMED")) == [(1, 5)]
     # As in Spark, only the columns that a query reads can make a record malformed.
     assert rows(read("DROPMALFORMED").select("id")) == [(1,), (2,), (3,), (4,)]
-    with pytest.raises(PySparkException, match="(?s)data.*2,five"):
+    with pytest.raises(PySparkException, match=r"(?s)data.*2,five"):
         read("FAILFAST").collect()
 
 
@@ -128,3 +129,13 @@ def test_written_files_read_back(spark, tmp_path, file_format, compression):
     df.write.save(str(tmp_path / "out"), partitionBy="part", compression=compression, **options)
     back = spark.read.load(str(tmp_path / "out"), schema=df.schema, **options)
     assert sorted(rows(back)) == rows(df)
+
+
+def test_input_file_name_follows_each_row(spark, file, tmp_path):
+    file("1\n2\n", "a b.csv")
+    file("3\n", "c.csv")
+    df = spark.read.csv(str(tmp_path)).where("_c0 > 1").union(spark.sql("SELECT '4'"))
+    expected = [("", 1), (f"file://{tmp_path}/a%20b.csv", 1), (f"file://{tmp_path}/c.csv", 1)]
+    assert sorted(rows(df.groupBy(F.input_file_name()).count())) == expected
+    assert rows(df.where("input_file_name() LIKE '%c.csv'")) == [("3",)]
+    assert rows(df.repartition(2).select(F.input_file_name())) == [("",)] * 3

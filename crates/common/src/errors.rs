@@ -62,4 +62,7 @@ crate::conditions! {
 
     index_of_zero() = Runtime, "INVALID_INDEX_OF_ZERO", "22003",
         "Positions start at 1, or at -1 from the end; 0 is none.";
+
+    too_many_subquery_rows() = Spark, "SCALAR_SUBQUERY_TOO_MANY_ROWS", "21000",
+        "A subquery that is used as a value gave more than one row.";
 }

@@ -77,12 +77,27 @@ pub(crate) fn merge_small(input: Batches, rows: usize) -> Batches {
 
 /// About the bytes that the rows need, which for a slice is less than the buffers that it holds.
 pub(crate) fn used_bytes(batch: &RecordBatch) -> usize {
-    let bytes = |array: &ArrayRef| match array.data_type() {
-        Arrow::Utf8View => 16 * array.len() + array.as_string_view().total_buffer_bytes_used(),
-        Arrow::BinaryView => 16 * array.len() + array.as_binary_view().total_buffer_bytes_used(),
-        other => other.primitive_width().map_or_else(|| array.get_buffer_memory_size(), |width| width * array.len()),
-    };
-    batch.columns().iter().map(bytes).sum()
+    batch.columns().iter().map(bytes_of).sum()
+}
+
+/// The bytes that a column's own rows take, leaving out the rest of any buffers that it shares.
+pub fn bytes_of(array: &ArrayRef) -> usize {
+    match array.data_type() {
+        Arrow::Utf8View => array.len() * size_of::<u128>() + array.as_string_view().total_buffer_bytes_used(),
+        Arrow::BinaryView => array.len() * size_of::<u128>() + array.as_binary_view().total_buffer_bytes_used(),
+        Arrow::Struct(_) => array.as_struct().columns().iter().map(bytes_of).sum(),
+        Arrow::List(_) => bytes_of_entries(array.as_list::<i32>().value_offsets(), array.as_list::<i32>().values()),
+        Arrow::Map(..) => {
+            let map = array.as_map();
+            bytes_of_entries(map.value_offsets(), map.keys()) + bytes_of_entries(map.value_offsets(), map.values())
+        }
+        other => array.len() * other.primitive_width().unwrap_or(1),
+    }
+}
+
+fn bytes_of_entries(offsets: &[i32], entries: &ArrayRef) -> usize {
+    let (start, end) = (offsets[0] as usize, offsets[offsets.len() - 1] as usize);
+    size_of_val(offsets) + bytes_of(&entries.slice(start, end - start))
 }
 
 /// Copies the columns that hold on to buffers much larger than their rows. Call it on batches that are kept.

@@ -4,15 +4,14 @@ use datafusion_common::DataFusionError;
 use favilla_common::Error;
 use favilla_common::errors::internal;
 
+pub use favilla_common::errors::too_many_subquery_rows;
+
 favilla_common::conditions! {
     out_of_memory(detail: Text) = Spark, "FAVILLA_OUT_OF_MEMORY", "53200",
         "The query needs more memory than is available: {detail}.";
 
     spill_failed(detail: Text) = Spark, "FAVILLA_SPILL_FAILED", "58030",
         "A temporary file could not be written or read: {detail}. Check the folders in spark.local.dir.";
-
-    too_many_subquery_rows() = Spark, "SCALAR_SUBQUERY_TOO_MANY_ROWS", "21000",
-        "A subquery that is used as a value returned more than one row.";
 }
 
 /// Wraps our error so that [`from_datafusion`] finds it again.

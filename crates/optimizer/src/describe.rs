@@ -6,8 +6,8 @@ use favilla_common::stack::grow;
 use favilla_common::{DataType, Value};
 use favilla_functions::literal_label;
 use favilla_plan::{
-    AggregateParts, Column, EvalMode, Expr, FrameBound, FrameUnit, Join, JoinKind, Kind, Named, Node, Partitioning,
-    Plan, Repartition, SortKey, SortOrder, SubqueryKind, WindowCall,
+    AggregateParts, Column, EvalMode, Expr, FrameBound, FrameUnit, Join, Kind, Named, Node, Partitioning, Plan,
+    Repartition, SortKey, SortOrder, SubqueryKind, WindowCall,
 };
 use indexmap::IndexSet;
 use itertools::Itertools;
@@ -133,15 +133,7 @@ fn window_call(WindowCall { column, function, frame }: &WindowCall) -> String {
 }
 
 fn join_line(join: &Join) -> String {
-    let kind = match &join.kind {
-        JoinKind::Inner => "Inner".into(),
-        JoinKind::Left => "LeftOuter".into(),
-        JoinKind::Right => "RightOuter".into(),
-        JoinKind::Full => "FullOuter".into(),
-        JoinKind::Semi => "LeftSemi".into(),
-        JoinKind::Anti => "LeftAnti".into(),
-        JoinKind::Mark(mark) => format!("ExistenceJoin({mark})"),
-    };
+    let kind = &join.kind;
     let name = format!("{}Join {kind}", if join.lateral { "Lateral" } else { "" });
     let condition = (!crate::properties::is_true(&join.condition)).then(|| describe_expr(&join.condition));
     let hint = join.hint.map(|hint| format!("{:?}Hint=(strategy={:?})", hint.side, hint.strategy).to_lowercase());

@@ -1,9 +1,6 @@
 //! The error conditions that the optimizer, or a plan that it wrote, raises.
 
 favilla_common::conditions! {
-    too_many_rows() = Runtime, "SCALAR_SUBQUERY_TOO_MANY_ROWS", "21000",
-        "A subquery that is used as a value gave more than one row.";
-
     incomparable_outer_column(expr: Text, dataType: Text) = Analysis,
         "UNSUPPORTED_SUBQUERY_EXPRESSION_CATEGORY.UNSUPPORTED_CORRELATED_REFERENCE_DATA_TYPE", "0A000",
         "This subquery cannot read the outer column {expr}, because values of type {dataType} cannot be compared.";

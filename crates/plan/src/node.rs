@@ -1,5 +1,6 @@
 //! The operators of a resolved plan. The analyzer lowers all of SQL and the DataFrame API to these few.
 
+use std::fmt;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -344,6 +345,21 @@ impl Node {
             | Self::Sample(Sample { input, .. })
             | Self::Repartition(Repartition { input, .. }) => input.shared_output(),
         }
+    }
+}
+
+/// As Spark's plans spell it.
+impl fmt::Display for JoinKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Inner => "Inner",
+            Self::Left => "LeftOuter",
+            Self::Right => "RightOuter",
+            Self::Full => "FullOuter",
+            Self::Semi => "LeftSemi",
+            Self::Anti => "LeftAnti",
+            Self::Mark(mark) => return write!(f, "ExistenceJoin({mark})"),
+        })
     }
 }
 

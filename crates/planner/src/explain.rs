@@ -7,7 +7,7 @@ use favilla_common::stack::grow;
 use favilla_operators::aggregate::Phase;
 use favilla_operators::join::{JoinKey, JoinSpec};
 use favilla_optimizer::describe_expr;
-use favilla_plan::{Column, Expr, FrameBound, FrameUnit, JoinKind, Side, SortKey, WindowCall};
+use favilla_plan::{Column, Expr, FrameBound, FrameUnit, Side, SortKey, WindowCall};
 use itertools::Itertools;
 
 use crate::physical::{Aggregation, Exchange, NodeId, Operator, PhysicalNode, PhysicalPlan};
@@ -211,15 +211,7 @@ fn aggregate(Aggregation { phase, groups, aggregates, .. }: &Aggregation) -> Lin
 }
 
 fn join(spec: &JoinSpec, broadcast: bool) -> Line {
-    let kind = match &spec.kind {
-        JoinKind::Inner => "Inner".into(),
-        JoinKind::Left => "LeftOuter".into(),
-        JoinKind::Right => "RightOuter".into(),
-        JoinKind::Full => "FullOuter".into(),
-        JoinKind::Semi => "LeftSemi".into(),
-        JoinKind::Anti => "LeftAnti".into(),
-        JoinKind::Mark(column) => format!("ExistenceJoin({column})"),
-    };
+    let kind = spec.kind.to_string();
     let keys =
         |side| exprs(spec.keys.iter().map(|key: &JoinKey| if spec.build == side { &key.build } else { &key.probe }));
     let (left, right, build) = (keys(Side::Left), keys(Side::Right), format!("Build{:?}", spec.build));

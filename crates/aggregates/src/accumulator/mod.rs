@@ -19,9 +19,9 @@ use arrow::buffer::NullBuffer;
 pub use collector::{Collector, Keep, Lists};
 use datafusion_expr::EmitTo;
 use favilla_common::Result;
+pub use favilla_operators::batches::bytes_of;
 pub use fold::{Counted, Fold, folding};
 pub use picker::{Picker, Rule};
-pub use pile::bytes_of;
 pub use sketch::{Sketch, sketching};
 
 /// The rows that a window function sees.

@@ -77,23 +77,3 @@ fn detach(array: ArrayRef) -> Result<ArrayRef> {
         _ => array,
     })
 }
-
-/// The bytes that a column's own rows take, leaving out the rest of any buffers that it shares.
-pub fn bytes_of(array: &ArrayRef) -> usize {
-    match array.data_type() {
-        Arrow::Utf8View => array.len() * size_of::<u128>() + array.as_string_view().total_buffer_bytes_used(),
-        Arrow::BinaryView => array.len() * size_of::<u128>() + array.as_binary_view().total_buffer_bytes_used(),
-        Arrow::Struct(_) => array.as_struct().columns().iter().map(bytes_of).sum(),
-        Arrow::List(_) => bytes_of_entries(array.as_list::<i32>().value_offsets(), array.as_list::<i32>().values()),
-        Arrow::Map(..) => {
-            let map = array.as_map();
-            bytes_of_entries(map.value_offsets(), map.keys()) + bytes_of_entries(map.value_offsets(), map.values())
-        }
-        other => array.len() * other.primitive_width().unwrap_or(1),
-    }
-}
-
-fn bytes_of_entries(offsets: &[i32], entries: &ArrayRef) -> usize {
-    let (start, end) = (offsets[0] as usize, offsets[offsets.len() - 1] as usize);
-    size_of_val(offsets) + bytes_of(&entries.slice(start, end - start))
-}

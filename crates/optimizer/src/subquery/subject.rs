@@ -11,13 +11,16 @@ use super::lateral;
 use crate::construct::{
     count_rows, equal, extend, filter, first_value, int, is_not_null, limit, long, only_if, scalar_subquery,
 };
-use crate::errors;
 use crate::properties::{has_at_most, has_exactly_one_row};
 
 /// Fails if a scalar subquery gave more than one row.
 #[function("at_most_one_row(bigint) -> boolean", internal)]
 fn at_most_one_row(rows: i64) -> Result<bool> {
-    if rows > 1 { Err(errors::too_many_rows()) } else { Ok(true) }
+    if rows > 1 {
+        Err(favilla_common::errors::too_many_subquery_rows().with_class(favilla_common::ErrorClass::Runtime))
+    } else {
+        Ok(true)
+    }
 }
 
 /// The input of a node that has subqueries. It gains a column for each one.
