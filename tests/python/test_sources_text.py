@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import subprocess
 
 import pytest
 from pyspark.errors import PySparkException
@@ -139,3 +140,30 @@ def test_input_file_name_follows_each_row(spark, file, tmp_path):
     assert sorted(rows(df.groupBy(F.input_file_name()).count())) == expected
     assert rows(df.where("input_file_name() LIKE '%c.csv'")) == [("3",)]
     assert rows(df.repartition(2).select(F.input_file_name())) == [("",)] * 3
+
+
+def test_a_file_that_is_probably_misread_gets_a_warning(favilla_binary, tmp_path):
+    advice = {
+        "a;b\n1;2\n": "set the option sep",
+        "Sales\nExported today\na,b\n1,2\n": "starts with 1 field(s) and goes on with 2",
+        "Sales,,\na,b,c\n": "header with empty names",
+        'a,b\n1,"x\ny"\n': "set the option multiLine",
+        "a,é\n".encode("latin-1").decode(errors="surrogateescape"): "set the option encoding",
+        ",a,a\n1,2,3\n": None,
+    }
+    for number, content in enumerate(advice):
+        (tmp_path / f"{number}.csv").write_text(content, errors="surrogateescape")
+    view = "CREATE TEMP VIEW v{0} USING csv OPTIONS (header true, path '{1}/{0}.csv'); FROM v{0};"
+    statements = "".join(view.format(number, tmp_path) for number in range(len(advice)))
+    command = [favilla_binary, "sql", "-e", statements]
+    warnings = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    for number, expected in enumerate(advice.values()):
+        about = "".join(line for line in warnings.splitlines() if f"/{number}.csv" in line)
+        assert expected in about if expected else not about
+
+
+def test_a_header_that_differs_is_refused_only_on_request(spark, file):
+    path = file("b,a\n1,2\n")
+    assert rows(spark.read.csv(path, "a int, b int", header=True)) == [(1, 2)]
+    with pytest.raises(PySparkException, match="does not match the schema"):
+        spark.read.csv(path, "a int, b int", header=True, enforceSchema=False).collect()

@@ -46,7 +46,8 @@ pub struct Parser {
     /// Columns that nobody reads, converted to learn whether the record is malformed.
     checked: Vec<(usize, Builder)>,
     checks_width: bool,
-    checks_header: Option<bool>,
+    enforces_schema: bool,
+    case_sensitive: bool,
     rows: Builder,
 }
 
@@ -75,7 +76,8 @@ impl Parser {
             float_words: FloatWords::new(options),
             checked: unread.iter().map(|field| Builder::new(&field.data_type)).enumerate().collect(),
             checks_width: !pruning || sources.contains(&None) || sources.len() == stored.len(),
-            checks_header: (options.flag("enforceSchema")? == Some(false)).then(|| config.get(CASE_SENSITIVE)),
+            enforces_schema: options.flag("enforceSchema")?.unwrap_or(true),
+            case_sensitive: config.get(CASE_SENSITIVE),
             rows: Builder::new(&DataType::structure(wanted.iter().map(|at| schema[*at].clone()))),
             sources,
             stored,
@@ -86,12 +88,18 @@ impl Parser {
         self.rows.len()
     }
 
-    pub fn check_header(&self, header: &Record) -> Result<()> {
-        let Some(case_sensitive) = self.checks_header else { return Ok(()) };
-        let matches =
-            |at: &usize| names::same(header.get(*at).unwrap_or_default(), &self.stored[*at].name, case_sensitive);
-        if self.sources.iter().flatten().all(matches) && (!self.checks_width || header.width() == self.stored.len()) {
-            return Ok(());
+    /// Whether the header names the columns that are read. If not, and `enforceSchema` is off, that is an error.
+    pub fn check_header(&self, header: &Record) -> Result<bool> {
+        // Inference numbers a name that is missing or repeated.
+        let matches = |at: &usize| {
+            let (given, name) = (header.get(*at).unwrap_or("_c"), &*self.stored[*at].name);
+            let unnumbered = name.strip_suffix(&at.to_string()).filter(|_| self.enforces_schema);
+            [Some(name), unnumbered].into_iter().flatten().any(|name| names::same(given, name, self.case_sensitive))
+        };
+        let agrees =
+            self.sources.iter().flatten().all(matches) && (!self.checks_width || header.width() == self.stored.len());
+        if agrees || self.enforces_schema {
+            return Ok(agrees);
         }
         Err(errors::header_mismatch(header.text, self.stored.iter().map(|field| &field.name).join(", ")))
     }

@@ -42,6 +42,7 @@ pub struct Tokenizer {
     quoted_stops: [bool; 256],
     tokens: Vec<Token>,
     buffer: String,
+    ended_inside_quotes: bool,
 }
 
 pub struct Record<'a> {
@@ -53,6 +54,10 @@ pub struct Record<'a> {
 impl<'a> Record<'a> {
     pub fn width(&self) -> usize {
         self.tokenizer.tokens.len()
+    }
+
+    pub fn ends_inside_quotes(&self) -> bool {
+        self.tokenizer.ended_inside_quotes
     }
 
     /// `None` for a field that is missing, empty or the marker of NULL.
@@ -89,7 +94,17 @@ impl Tokenizer {
         let quoted_stops =
             first_bytes([dialect.quote, dialect.escape, dialect.escape_escape, Some('\r')].into_iter().flatten());
         let empty = options.get("emptyValue").unwrap_or_default().into();
-        Ok(Self { dialect, stray_quote, empty, multi_line, stops, quoted_stops, tokens: vec![], buffer: String::new() })
+        Ok(Self {
+            dialect,
+            stray_quote,
+            empty,
+            multi_line,
+            stops,
+            quoted_stops,
+            tokens: vec![],
+            buffer: String::new(),
+            ended_inside_quotes: false,
+        })
     }
 
     /// Whether a line holds no record.
@@ -102,6 +117,7 @@ impl Tokenizer {
     pub fn record<'a>(&'a mut self, text: &'a str) -> Result<Record<'a>> {
         self.tokens.clear();
         self.buffer.clear();
+        self.ended_inside_quotes = false;
         let mut at = 0;
         loop {
             if self.dialect.trim_start {
@@ -198,7 +214,10 @@ impl Tokenizer {
                     }
                 }
             }
-            let Some(next) = text[at..].chars().next() else { break };
+            let Some(next) = text[at..].chars().next() else {
+                self.ended_inside_quotes = true;
+                break;
+            };
             pending = match pending {
                 Some(_) if pending == escape_escape && Some(next) == escape => self.keep(next),
                 Some(_) if pending == escape && next == quote => self.keep(next),

@@ -9,6 +9,7 @@ use favilla_records::Cells;
 use favilla_records::csv::{Inference, Parser, Record, Tokenizer, Writer, column_names};
 use itertools::Itertools;
 
+use super::advice::{self, FirstRecord};
 use super::input::{self, TextInput};
 use super::output::{Spelling, TextOutput};
 use super::{Sampler, batches, survey};
@@ -39,14 +40,15 @@ impl Format for Csv {
             };
             let mut records = Records::new(TextInput::open(file, 0, file.bytes, options).map_err(named)?, options)?;
             first = records
-                .next(|record| Ok((record.text.to_owned(), column_names(record, has_header, config))))
+                .next(|record| Ok((FirstRecord::new(record), column_names(record, has_header, config))))
                 .map_err(named)?;
-            if let Some((text, names)) = &first {
-                advise(file, text, names.len(), records.next(|record| Ok(record.width())).ok().flatten());
+            if let Some((first, _)) = &first {
+                let widths = std::iter::from_fn(|| records.next(|record| Ok(record.width())).ok().flatten());
+                first.check(&file.url, has_header, widths.take(advice::RECORDS_COMPARED).max().unwrap_or(0));
                 break;
             }
         }
-        let Some((first_text, names)) = first else { return Ok((!files.is_empty()).then(|| [].into())) };
+        let Some((first, names)) = first else { return Ok((!files.is_empty()).then(|| [].into())) };
         let inference = Inference::new(names.len(), options, config)?;
         if options.flag("inferSchema")? != Some(true) {
             return Ok(Some(inference.schema(names)));
@@ -56,7 +58,7 @@ impl Format for Csv {
             let mut skips_next = has_header && records.tokenizer.multi_line;
             let mut add = |record: &Record| {
                 // Spark leaves out every line that equals the header.
-                let is_header = std::mem::take(&mut skips_next) || (has_header && record.text == first_text);
+                let is_header = std::mem::take(&mut skips_next) || (has_header && record.text == first.text);
                 if !is_header && sampler.takes() {
                     inference.add(record);
                 }
@@ -86,11 +88,18 @@ impl Format for Csv {
     fn read(&self, split: SplitRead, selector: Selector) -> Result<Rows> {
         let mut parser = Parser::new(&split.schema, &split.columns, &split.options, &split.config)?;
         let mut records = Records::new(TextInput::for_split(&split)?, &split.options)?;
-        if records.input.starts_file && has_header(&split.options)? {
-            records.next(|header| parser.check_header(header))?;
+        let url = split.input.entry.location.to_string();
+        let has_header = records.input.starts_file && has_header(&split.options)?;
+        if has_header && records.next(|header| parser.check_header(header))? == Some(false) {
+            advice::different_header(&url);
         }
+        let mut unwarned = (!records.tokenizer.multi_line).then_some(url);
+        let mut push = move |parser: &mut Parser, record: &Record| {
+            unwarned.take_if(|_| record.ends_inside_quotes()).inspect(|url| advice::unclosed_quote(url));
+            parser.push(record)
+        };
         Ok(selector.apply_to(batches(move || {
-            while parser.rows() < BATCH_ROWS && records.next(|record| parser.push(record))?.is_some() {
+            while parser.rows() < BATCH_ROWS && records.next(|record| push(&mut parser, record))?.is_some() {
                 if records.input.fills_batch() {
                     return parser.finish_batch().map(Some);
                 }
@@ -122,25 +131,6 @@ impl Spelling for (Writer, Fields) {
 
 fn has_header(options: &Options) -> Result<bool> {
     Ok(options.flag("header")?.unwrap_or(false))
-}
-
-/// Spark reads these files without complaint, but seldom as their owner means.
-fn advise(file: &DataFile, first: &str, width: usize, next_width: Option<usize>) {
-    let other_delimiter = [';', '\t', '|', ','].into_iter().find(|delimiter| width == 1 && first.contains(*delimiter));
-    if first.contains(['\0', char::REPLACEMENT_CHARACTER]) {
-        tracing::warn!("{} does not decode as text. If it is not UTF-8, set the option encoding.", file.url);
-    } else if let Some(next_width) = next_width.filter(|next_width| *next_width > width) {
-        tracing::warn!(
-            "The first line of {} has {width} field(s) and the next has {next_width}, so only {width} are read. \
-             If the first is a title, remove it or skip it with the option comment.",
-            file.url
-        );
-    } else if let Some(delimiter) = other_delimiter {
-        tracing::warn!(
-            "{} is read as one column. If {delimiter:?} separates its fields, set the option sep.",
-            file.url
-        );
-    }
 }
 
 struct Records {

@@ -1,5 +1,6 @@
 //! The formats whose files are text: CSV, JSON and plain lines.
 
+mod advice;
 mod codec;
 mod csv;
 mod input;
