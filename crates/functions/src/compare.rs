@@ -4,7 +4,7 @@
 use std::cmp::Ordering;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Scalar, make_comparator};
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Scalar, UInt32Array, make_comparator};
 use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::compute::SortOptions;
 use arrow::compute::kernels::cmp;
@@ -89,42 +89,59 @@ fn compare_nested(comparison: Comparison, left: &ArrayRef, right: &Datum) -> Res
     Ok(BooleanArray::new(values, nulls.filter(|_| comparison != Comparison::NullSafeEq)))
 }
 
-/// Whether equal values of this type can differ in their bits.
+/// Whether equal values of this type can be held differently, so that keys need [`normalize_key`].
 pub fn needs_normalizing(data_type: &DataType) -> bool {
-    data_type.contains(&DataType::is_floating)
+    data_type.contains(&|part| part.is_floating() || matches!(part, DataType::Map(_)))
 }
 
 /// Gives every NaN the same bits and turns `-0.0` into `0.0`, at any depth.
 pub fn normalize(array: &ArrayRef) -> Result<ArrayRef> {
+    normalize_parts(array, false)
+}
+
+/// Like [`normalize`], and also sorts the entries of maps, which group together whatever their order.
+pub fn normalize_key(array: &ArrayRef) -> Result<ArrayRef> {
+    normalize_parts(array, true)
+}
+
+fn normalize_parts(array: &ArrayRef, sorts_maps: bool) -> Result<ArrayRef> {
     fn normal<T: Float>(value: T) -> T {
         if value.is_nan() { T::nan() } else { value + T::zero() }
     }
     let nulls = || array.nulls().cloned();
+    let part = |array| normalize_parts(array, sorts_maps);
     match array.data_type() {
         Arrow::Float32 => Ok(Arc::new(array.as_primitive::<Float32Type>().unary::<_, Float32Type>(normal))),
         Arrow::Float64 => Ok(Arc::new(array.as_primitive::<Float64Type>().unary::<_, Float64Type>(normal))),
-        other if !holds_floats(other) => Ok(array.clone()),
         Arrow::Struct(_) => {
-            let fields = array.as_struct().columns().iter().map(normalize).collect::<Result<_>>()?;
+            let fields = array.as_struct().columns().iter().map(part).collect::<Result<_>>()?;
             arrays::structure(fields, nulls(), array.len())
         }
+        Arrow::List(_) => arrays::list(arrays::offsets(array).clone(), part(array.as_list::<i32>().values())?, nulls()),
         Arrow::Map(..) => {
             let map = array.as_map();
-            arrays::map(map.offsets().clone(), normalize(map.keys())?, normalize(map.values())?, nulls())
+            let (mut keys, mut values) = (part(map.keys())?, part(map.values())?);
+            if sorts_maps {
+                let order = sorted_entries(&keys, map.value_offsets())?;
+                (keys, values) = (arrays::take(&keys, &order)?, arrays::take(&values, &order)?);
+            }
+            arrays::map(map.offsets().clone(), keys, values, nulls())
         }
-        _ => arrays::list(arrays::offsets(array).clone(), normalize(array.as_list::<i32>().values())?, nulls()),
+        _ => Ok(array.clone()),
     }
 }
 
-fn holds_floats(arrow: &Arrow) -> bool {
-    match arrow {
-        Arrow::List(field) | Arrow::Map(field, _) => holds_floats(field.data_type()),
-        Arrow::Struct(fields) => fields.iter().any(|field| holds_floats(field.data_type())),
-        other => other.is_floating(),
+/// The positions of all entries, with those of each map in the order of their keys.
+fn sorted_entries(keys: &ArrayRef, offsets: &[i32]) -> Result<UInt32Array> {
+    let compare = comparator(keys, keys)?;
+    let mut order = Vec::from_iter(0..keys.len() as u32);
+    for bounds in offsets.windows(2) {
+        order[bounds[0] as usize..bounds[1] as usize].sort_unstable_by(|a, b| compare(*a as usize, *b as usize));
     }
+    Ok(order.into())
 }
 
 /// Bytes for each row that compare as its value does, with NULL first. They agree between arrays of one type.
 pub fn keys(array: &ArrayRef) -> Result<Rows> {
-    Ok(RowConverter::new(vec![SortField::new(array.data_type().clone())])?.convert_columns(&[normalize(array)?])?)
+    Ok(RowConverter::new(vec![SortField::new(array.data_type().clone())])?.convert_columns(&[normalize_key(array)?])?)
 }

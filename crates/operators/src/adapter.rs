@@ -68,7 +68,7 @@ impl Bound {
         match self {
             Self::Column(index) => Ok(batch.column(*index).clone()),
             Self::Computed(evaluator) => evaluator.evaluate(batch, state)?.to_array(batch.num_rows()),
-            Self::Normalized(inner) => compare::normalize(&inner.evaluate(batch, state)?),
+            Self::Normalized(inner) => compare::normalize_key(&inner.evaluate(batch, state)?),
         }
     }
 

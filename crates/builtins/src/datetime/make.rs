@@ -50,12 +50,16 @@ fn make_timestamp(call: &mut Invocation) -> Result<Expr> {
     let (target, counts): (_, &[usize]) = match call.name.rsplit('_').next() {
         Some("ntz") => (DataType::TimestampNtz, &[2, 6]),
         Some("ltz") => (DataType::Timestamp, &[2, 3, 6, 7]),
+        // From a date, the result has a zone whatever the session prefers.
+        _ if call.args.len() <= 3 => (DataType::Timestamp, &[1, 2, 3, 6, 7]),
         _ => (session_timestamp(call), &[1, 2, 3, 6, 7]),
     };
     if !counts.contains(&call.args.len()) {
         return Err(call.wrong_arity(format_args!("{counts:?}")));
     }
-    call.freeze_label();
+    let labels = call.args.iter().map(|arg| arg.label.to_string()).collect::<Vec<_>>().join(", ");
+    let renamed = call.args.len() <= 3 && call.name.ends_with("_ltz");
+    call.label = Some(format!("{}({labels})", if renamed { "make_timestamp" } else { call.name }));
     call.default(1, 0, DataType::Time(6));
     let zone = if matches!(call.args.len(), 3 | 7) { call.args.pop() } else { None };
     let local = call.overloads("local_timestamp")?;

@@ -8,6 +8,7 @@ use favilla_common::{Config, Options, type_json};
 use favilla_functions::errors::unexpected_null;
 use favilla_functions::prelude::*;
 use favilla_functions::rows;
+use favilla_functions::settings::BINARY_OUTPUT_STYLE;
 use favilla_records::{Mode, Policy, csv, json};
 
 use super::errors;
@@ -177,7 +178,9 @@ fn capture_options(call: &mut Invocation, position: usize) -> Result<Options> {
         Some(Some(Value::Map(_))) => return Err(errors::options_not_strings(&call.data_type(position))),
         Some(_) => return Err(errors::options_not_map()),
     };
-    let keys = [TIME_ZONE.key(), TIMESTAMP_TYPE.key()].into_iter().chain(favilla_records::setting_keys());
+    let keys = [TIME_ZONE.key(), TIMESTAMP_TYPE.key(), BINARY_OUTPUT_STYLE.key()]
+        .into_iter()
+        .chain(favilla_records::setting_keys());
     let settings = keys.filter_map(|key| Some((key.into(), call.config.explicit(key)?.into())));
     let all = Value::Map(given.iter().cloned().chain(settings).collect());
     let options = pairs(&all).collect();

@@ -1,4 +1,6 @@
 //! Roots, powers, logarithms and trigonometry, all on doubles.
+//!
+//! Each takes `libm`'s version or the system's, whichever agrees with Java in the last digit more often.
 
 use std::f64::consts::{E, LN_2, PI};
 
@@ -29,7 +31,7 @@ fn sqrt(x: f64) -> f64 {
 /// ```
 #[function("cbrt(double) -> double", label = "CBRT", nullable = always)]
 fn cbrt(x: f64) -> f64 {
-    x.cbrt()
+    libm::cbrt(x)
 }
 
 /// e to the power of a number.
@@ -39,7 +41,7 @@ fn cbrt(x: f64) -> f64 {
 /// ```
 #[function("exp(double) -> double", label = "EXP", nullable = always)]
 fn exp(x: f64) -> f64 {
-    x.exp()
+    libm::exp(x)
 }
 
 /// `exp(x) - 1`, precise near zero.
@@ -49,7 +51,7 @@ fn exp(x: f64) -> f64 {
 /// ```
 #[function("expm1(double) -> double", label = "EXPM1", nullable = always)]
 fn expm1(x: f64) -> f64 {
-    x.exp_m1()
+    libm::expm1(x)
 }
 
 /// The natural logarithm, or NULL for zero and below.
@@ -59,7 +61,7 @@ fn expm1(x: f64) -> f64 {
 /// ```
 #[function("ln(double) -> double")]
 fn ln(x: f64) -> Option<f64> {
-    is_above(x, 0.0).then(|| x.ln())
+    is_above(x, 0.0).then(|| libm::log(x))
 }
 
 /// The logarithm to base 10, or NULL for zero and below.
@@ -79,7 +81,7 @@ fn log10(x: f64) -> Option<f64> {
 /// ```
 #[function("log2(double) -> double", label = "LOG2")]
 fn log2(x: f64) -> Option<f64> {
-    is_above(x, 0.0).then(|| x.ln() / LN_2)
+    is_above(x, 0.0).then(|| libm::log(x) / LN_2)
 }
 
 /// `ln(1 + x)`, precise near zero, or NULL for -1 and below.
@@ -89,7 +91,7 @@ fn log2(x: f64) -> Option<f64> {
 /// ```
 #[function("log1p(double) -> double", label = "LOG1P")]
 fn log1p(x: f64) -> Option<f64> {
-    is_above(x, -1.0).then(|| x.ln_1p())
+    is_above(x, -1.0).then(|| libm::log1p(x))
 }
 
 /// The sine of an angle in radians.
@@ -159,7 +161,7 @@ fn csc(x: f64) -> f64 {
 /// ```
 #[function("asin(double) -> double", label = "ASIN", nullable = always)]
 fn asin(x: f64) -> f64 {
-    x.asin()
+    libm::asin(x)
 }
 
 /// The inverse cosine, in radians.
@@ -169,7 +171,7 @@ fn asin(x: f64) -> f64 {
 /// ```
 #[function("acos(double) -> double", label = "ACOS", nullable = always)]
 fn acos(x: f64) -> f64 {
-    x.acos()
+    libm::acos(x)
 }
 
 /// The inverse tangent, in radians.
@@ -179,7 +181,7 @@ fn acos(x: f64) -> f64 {
 /// ```
 #[function("atan(double) -> double", label = "ATAN", nullable = always)]
 fn atan(x: f64) -> f64 {
-    x.atan()
+    libm::atan(x)
 }
 
 /// The hyperbolic sine.
@@ -189,7 +191,7 @@ fn atan(x: f64) -> f64 {
 /// ```
 #[function("sinh(double) -> double", label = "SINH", nullable = always)]
 fn sinh(x: f64) -> f64 {
-    x.sinh()
+    libm::sinh(x)
 }
 
 /// The hyperbolic cosine.
@@ -199,7 +201,7 @@ fn sinh(x: f64) -> f64 {
 /// ```
 #[function("cosh(double) -> double", label = "COSH", nullable = always)]
 fn cosh(x: f64) -> f64 {
-    x.cosh()
+    libm::cosh(x)
 }
 
 /// The hyperbolic tangent.
@@ -219,7 +221,7 @@ fn tanh(x: f64) -> f64 {
 /// ```
 #[function("asinh(double) -> double", label = "ASINH", nullable = always)]
 fn asinh(x: f64) -> f64 {
-    if x.abs() > HUGE { (x.abs().ln() + LN_2).copysign(x) } else { x.asinh() }
+    if x.abs() > HUGE { (libm::log(x.abs()) + LN_2).copysign(x) } else { x.asinh() }
 }
 
 /// The inverse hyperbolic cosine.
@@ -229,7 +231,7 @@ fn asinh(x: f64) -> f64 {
 /// ```
 #[function("acosh(double) -> double", label = "ACOSH", nullable = always)]
 fn acosh(x: f64) -> f64 {
-    if x > HUGE { x.ln() + LN_2 } else { x.acosh() }
+    if x > HUGE { libm::log(x) + LN_2 } else { libm::log(x + (x * x - 1.0).sqrt()) }
 }
 
 /// The inverse hyperbolic tangent.
@@ -239,7 +241,7 @@ fn acosh(x: f64) -> f64 {
 /// ```
 #[function("atanh(double) -> double", label = "ATANH", nullable = always)]
 fn atanh(x: f64) -> f64 {
-    (x.ln_1p() - (-x).ln_1p()) / 2.0
+    (libm::log1p(x) - libm::log1p(-x)) / 2.0
 }
 
 /// An angle in radians, as degrees.
@@ -301,7 +303,7 @@ fn power(call: &mut Invocation) -> Result<Expr> {
 #[function("pow(double, double) -> double")]
 fn pow(x: f64, y: f64) -> f64 {
     // C gives 1 here, and Java NaN.
-    if x.abs() == 1.0 && !y.is_finite() { f64::NAN } else { x.powf(y) }
+    if x.abs() == 1.0 && !y.is_finite() { f64::NAN } else { libm::pow(x, y) }
 }
 
 /// The angle of the point (`x`, `y`) in radians. `y` comes first.
@@ -312,7 +314,7 @@ fn pow(x: f64, y: f64) -> f64 {
 #[function("atan2(double, double) -> double", label = "ATAN2")]
 fn atan2(y: f64, x: f64) -> f64 {
     // Adding zero drops the sign of -0.0.
-    (y + 0.0).atan2(x + 0.0)
+    libm::atan2(y + 0.0, x + 0.0)
 }
 
 /// `sqrt(x * x + y * y)`, without overflow on the way.
@@ -322,7 +324,7 @@ fn atan2(y: f64, x: f64) -> f64 {
 /// ```
 #[function("hypot(double, double) -> double", label = "HYPOT")]
 fn hypot(x: f64, y: f64) -> f64 {
-    x.hypot(y)
+    libm::hypot(x, y)
 }
 
 /// The constants pi and e.

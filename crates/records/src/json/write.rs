@@ -74,6 +74,10 @@ impl Writer {
                     enclose(['[', ']'], offsets[row] as usize..offsets[row + 1] as usize, out, &elements)
                 })
             }
+            // Spark prints its internal form of such a key.
+            DataType::Map(map_type) if map_type.key.is_nested() => {
+                return Err(unsupported("JSON of a map with nested keys"));
+            }
             DataType::Map(map_type) => {
                 let map = array.as_map();
                 let keys = quoted(self.scalars.cells(map.keys(), &map_type.key)?, |_| true);

@@ -248,10 +248,11 @@ fn read_picture(text: &str, #[prepare(Picture::parse)] picture: &Picture, mode: 
 /// ```sql
 /// SELECT to_char(1250.5, '$9,999.99'); -- $1,250.50
 /// ```
-#[resolver("to_char", "to_varchar", parameters = "expr, format")]
+#[resolver("to_char", "to_varchar", label = "to_char", parameters = "expr, format")]
 fn to_char(call: &mut Invocation) -> Result<Expr> {
     match call.data_type(0) {
         DataType::Date | DataType::Timestamp | DataType::TimestampNtz | DataType::Time(_) => {
+            call.label = Some(format!("date_format({}, {})", call.args[0].label, call.args[1].label));
             call.rewrite("date_format", call.exprs())
         }
         DataType::Binary => binary_to_char(call),
