@@ -23,7 +23,7 @@ def main() -> None:
 
 def _check(scratch: Path, source: str) -> None:
     # Plain `pyspark` comes first, while only Favilla's own requirements are there to serve it.
-    requirements = [f"favilla @ {source}", f"pyspark=={venvs.SPARK_VERSION}"]
+    requirements = [source, f"pyspark=={venvs.SPARK_VERSION}"]
     scripts = venvs.create(scratch / "venv", requirements)
     _run_demo(scratch, scripts, f"{source} with pyspark")
 

@@ -3,6 +3,7 @@
 pub mod config;
 pub mod error;
 pub mod errors;
+pub mod interrupt;
 pub mod interval;
 pub mod layout;
 pub mod names;

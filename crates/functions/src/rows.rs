@@ -319,7 +319,8 @@ pub fn write_rows<W: Writer>(
 pub fn tolerate<T>(args: &Args, ansi_only: bool, result: Result<Option<T>>) -> Result<Option<T>> {
     result.or_else(|error| {
         let lenient = args.mode() == EvalMode::Try || (ansi_only && args.mode() == EvalMode::Legacy);
-        if lenient && !error.condition.starts_with("FAVILLA_") { Ok(None) } else { Err(error) }
+        let is_about_the_row = !error.condition.starts_with("FAVILLA_") && !error.is("OPERATION_CANCELED");
+        if lenient && is_about_the_row { Ok(None) } else { Err(error) }
     })
 }
 

@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use datafusion_execution::TaskContext;
 use favilla_common::errors::{cancelled, internal};
-use favilla_common::{ErrorClass, Result};
+use favilla_common::{ErrorClass, Result, interrupt};
 use futures::future::{BoxFuture, Shared};
 use futures::{FutureExt, StreamExt, TryFutureExt, TryStreamExt, stream};
 use tokio::sync::{Semaphore, mpsc};
@@ -145,7 +145,7 @@ impl Query {
     }
 
     fn spawn<T: Send + 'static>(&self, work: impl Future<Output = T> + Send + 'static) -> AbortOnDropHandle<T> {
-        AbortOnDropHandle::new(self.tracker.spawn(work))
+        AbortOnDropHandle::new(self.tracker.spawn(interrupt::inherit(work)))
     }
 
     async fn counted<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {

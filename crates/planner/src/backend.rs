@@ -11,7 +11,7 @@ use datafusion_execution::disk_manager::{DiskManagerBuilder, DiskManagerMode};
 use datafusion_execution::runtime_env::RuntimeEnvBuilder;
 use favilla_common::errors::{cancelled, internal};
 use favilla_common::stack::THREAD_STACK_BYTES;
-use favilla_common::{Config, Fields, Result};
+use favilla_common::{Config, Fields, Result, interrupt};
 use favilla_operators::batches::BATCH_ROWS;
 use favilla_operators::memory::Pool;
 use favilla_operators::tasks::{Query, TaskCounters, catch_panic, received};
@@ -57,7 +57,11 @@ impl QueryControl {
     }
 
     async fn unless_cancelled<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
-        self.cancellation.run_until_cancelled(catch_panic(work)).await.unwrap_or_else(|| Err(cancelled()))
+        let token = self.cancellation.clone();
+        let work = interrupt::watch(move || token.is_cancelled(), work);
+        let outcome = self.cancellation.run_until_cancelled(catch_panic(work)).await;
+        // Work that ends after the cancellation may have been cut short.
+        outcome.filter(|_| !self.cancellation.is_cancelled()).unwrap_or_else(|| Err(cancelled()))
     }
 }
 

@@ -330,6 +330,7 @@ impl Lambda<'_> {
     /// Evaluates the body for many items at once. Item `i` belongs to the call's row `parents[i]`, from which it takes
     /// the columns that the body mentions. Parameters beyond [`Lambda::arity`] are ignored.
     pub fn call(&self, parameters: &[ArrayRef], parents: &UInt32Array) -> Result<ArrayRef> {
+        favilla_common::interrupt::check()?;
         let frame = self.frame.child(parents);
         let values = parameters.iter().map(|values| Datum::Array(values.clone()));
         frame.known.borrow_mut().extend(self.parameters.iter().copied().zip(values));

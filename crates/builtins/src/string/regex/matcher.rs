@@ -80,6 +80,9 @@ impl Matcher {
     }
 
     fn engine(&self, text: &str) -> Result<&Engine> {
+        if matches!(self.engine, Engine::Backtracking(_)) {
+            favilla_common::interrupt::check()?;
+        }
         if !text.ends_with(['\n', '\r', '\u{85}', '\u{2028}', '\u{2029}']) {
             return Ok(&self.engine);
         }
