@@ -8,7 +8,7 @@ from pyspark.errors import PySparkException
 from pyspark.sql import functions as F
 
 ENDLESS = {
-    "one slow batch": r"SELECT max(concat(repeat('a', 400), id) RLIKE r'(a*)\1*b') FROM range(99999)",
+    "slow batch": r"SELECT max(concat(repeat('a', 400), id) RLIKE r'(a*)\1*b') FROM range(9999)",
     "range": "SELECT max(id % 7) FROM range(1000000000000000)",
     "filter": "SELECT id FROM range(1000000000000000) WHERE id % 2 = 3 + sign(id)",
     "join": "SELECT a.id FROM range(1000000) a JOIN range(1000000) b ON a.id + b.id < 0",
