@@ -4,6 +4,7 @@ PySpark is patched when it is imported, so a process that never uses it pays alm
 Every such process imports this module, which therefore imports little.
 """
 
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -62,6 +63,23 @@ def _find_pyspark() -> ModuleSpec | None:
     return spec if spec and spec.origin else None
 
 
+class CollectorPause:
+    """For large imports, which make many objects and no garbage."""
+
+    def __enter__(self) -> None:
+        self._was_enabled = gc.isenabled()
+        gc.disable()
+
+    def __exit__(self, *_: object) -> None:
+        if not self._was_enabled:
+            return
+        # This pair moves the new objects to the oldest generation without visiting them.
+        if gc.get_freeze_count() == 0:
+            gc.freeze()
+            gc.unfreeze()
+        gc.enable()
+
+
 class _PatchingFinder:
     """Finds `pyspark` where Python would, and patches it once its code has run."""
 
@@ -75,9 +93,11 @@ class _PatchingFinder:
         execute = spec.loader.exec_module
 
         def execute_and_patch(module: ModuleType) -> None:
-            execute(module)
-            if module.__name__ == "pyspark":  # The loader of a zip file serves other modules too.
-                _patch()
+            with CollectorPause():
+                execute(module)
+                # The loader of a zip file serves other modules too.
+                if module.__name__ == "pyspark":
+                    _patch()
 
         spec.loader.exec_module = execute_and_patch  # type: ignore[method-assign]
         return spec

@@ -1,11 +1,9 @@
 """Points the entry points of a classic PySpark program at Favilla."""
 
-import contextlib
-import gc
 import os
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from types import ModuleType
 from typing import Any, NoReturn
 
@@ -16,6 +14,7 @@ import pyspark.sql.utils
 from pyspark.sql import SparkSession
 
 from favilla import _settings
+from favilla._activation import CollectorPause
 from favilla._engine import Engine
 from favilla._pyspark.context import RDD, SparkContext, SparkFiles, Unsupported
 
@@ -63,25 +62,13 @@ def _session(options: dict[str, str], reuse: bool) -> Any:
         return context._session_with(options, reuse)
     engine = Engine(options)
     try:
-        with _collector_paused():
+        with CollectorPause():
             from favilla._pyspark.session import Session
         engine.wait_until_ready()
         return SparkContext._start(engine, Session)._first_session
     except BaseException:
         engine.stop()
         raise
-
-
-@contextlib.contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Importing pandas and gRPC makes many objects and no garbage."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 def _mark_main_as_program() -> None:
