@@ -20,6 +20,20 @@ pub fn primitive<T: ArrowNativeType>(values: Vec<T>, nulls: Option<NullBuffer>, 
     from_buffer(values.len(), Buffer::from_vec(values), nulls, arrow_type(data_type))
 }
 
+/// Narrows whole numbers to a boolean or to any type that is held as an integer.
+pub fn from_integers(values: Vec<i64>, nulls: Option<NullBuffer>, data_type: &DataType) -> ArrayRef {
+    let each = values.iter();
+    match data_type {
+        DataType::Boolean => Arc::new(BooleanArray::new(each.map(|v| *v != 0).collect(), nulls)),
+        DataType::Byte => primitive(each.map(|v| *v as i8).collect(), nulls, data_type),
+        DataType::Short => primitive(each.map(|v| *v as i16).collect(), nulls, data_type),
+        DataType::Int | DataType::Date | DataType::YearMonthInterval(..) => {
+            primitive(each.map(|v| *v as i32).collect(), nulls, data_type)
+        }
+        _ => primitive(values, nulls, data_type),
+    }
+}
+
 fn from_buffer(rows: usize, buffer: Buffer, nulls: Option<NullBuffer>, arrow: Arrow) -> ArrayRef {
     let data = ArrayData::builder(arrow).len(rows).add_buffer(buffer).nulls(nulls).build();
     make_array(data.expect("the values have the width of the type"))

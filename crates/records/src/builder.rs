@@ -3,9 +3,7 @@
 use std::mem::take;
 use std::sync::Arc;
 
-use arrow::array::{
-    ArrayRef, BinaryViewArray, BooleanArray, LargeBinaryArray, NullArray, RecordBatch, RecordBatchOptions,
-};
+use arrow::array::{ArrayRef, BinaryViewArray, LargeBinaryArray, NullArray, RecordBatch, RecordBatchOptions};
 use arrow::buffer::{NullBuffer, OffsetBuffer};
 use favilla_common::{DataType, Result, layout};
 use favilla_functions::arrays;
@@ -124,7 +122,8 @@ impl Builder {
         let nulls = valid.contains(&false).then(|| NullBuffer::from(valid.as_slice()));
         let mut children: Vec<_> = children.iter_mut().map(Self::finish).try_collect()?;
         Ok(match (values, &data_type) {
-            (Values::Ints(values), _) => integers(values, nulls, &data_type),
+            (Values::Ints(values), DataType::Null) => Arc::new(NullArray::new(values.len())),
+            (Values::Ints(values), _) => arrays::from_integers(values, nulls, &data_type),
             (Values::Floats(values), DataType::Float) => {
                 arrays::primitive(values.iter().map(|v| *v as f32).collect(), nulls, &data_type)
             }
@@ -163,19 +162,5 @@ impl Builder {
             columns,
             &options,
         )?)
-    }
-}
-
-fn integers(values: Vec<i64>, nulls: Option<NullBuffer>, data_type: &DataType) -> ArrayRef {
-    let each = values.iter();
-    match data_type {
-        DataType::Null => Arc::new(NullArray::new(values.len())),
-        DataType::Boolean => Arc::new(BooleanArray::new(each.map(|v| *v != 0).collect(), nulls)),
-        DataType::Byte => arrays::primitive(each.map(|v| *v as i8).collect(), nulls, data_type),
-        DataType::Short => arrays::primitive(each.map(|v| *v as i16).collect(), nulls, data_type),
-        DataType::Int | DataType::Date | DataType::YearMonthInterval(..) => {
-            arrays::primitive(each.map(|v| *v as i32).collect(), nulls, data_type)
-        }
-        _ => arrays::primitive(values, nulls, data_type),
     }
 }

@@ -2,14 +2,13 @@
 
 use std::cmp::Ordering;
 
-use arrow::array::{Array, ArrayRef, AsArray, BooleanArray};
+use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::buffer::{NullBuffer, ScalarBuffer};
 use arrow::datatypes::{ArrowNativeType, DataType as Arrow};
 use favilla_common::DataType;
-use favilla_functions::arrays::{primitive, values};
+use favilla_functions::arrays::{from_integers, primitive, values};
 use favilla_functions::compare::compare_floats;
 use favilla_functions::decimal;
-use std::sync::Arc;
 
 /// The three widths in which aggregates compute.
 pub trait Number: ArrowNativeType {
@@ -46,15 +45,7 @@ impl Number for i64 {
     }
 
     fn write(numbers: Vec<Self>, nulls: Option<NullBuffer>, data_type: &DataType) -> ArrayRef {
-        match data_type {
-            DataType::Boolean => Arc::new(BooleanArray::new(numbers.iter().map(|n| *n != 0).collect(), nulls)),
-            DataType::Byte => primitive(convert(&numbers, |n| n as i8), nulls, data_type),
-            DataType::Short => primitive(convert(&numbers, |n| n as i16), nulls, data_type),
-            DataType::Int | DataType::Date | DataType::YearMonthInterval(..) => {
-                primitive(convert(&numbers, |n| n as i32), nulls, data_type)
-            }
-            _ => primitive(numbers, nulls, data_type),
-        }
+        from_integers(numbers, nulls, data_type)
     }
 
     #[inline]
