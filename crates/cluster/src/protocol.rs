@@ -5,6 +5,7 @@ use arrow::datatypes::SchemaRef;
 use favilla_common::errors::internal;
 use favilla_common::{Config, Result};
 use favilla_events::TaskMetrics;
+use favilla_events::notice::Notice;
 use favilla_operators::batches;
 use favilla_operators::routing::KeySample;
 use favilla_planner::stages::StagePlan;
@@ -66,6 +67,10 @@ pub(crate) enum ToDriver {
         stage: StageId,
         read: usize,
         part: usize,
+    },
+    Notice {
+        attempt: AttemptId,
+        notice: Notice,
     },
     Done {
         attempt: AttemptId,

@@ -65,7 +65,7 @@ pub fn start(client: Arc<ClientSession>, request: ExecutePlanRequest) -> Result<
     let plan = required(request.plan, "a plan")?;
     let id = request.operation_id.unwrap_or_else(|| Uuid::new_v4().to_string());
     check_uuid(&id)?;
-    let operation = Operation::new(id, request.tags, reattachable);
+    let operation = Operation::new(id, request.tags, reattachable, client.control());
     client.operations.add(operation.clone())?;
     tokio::spawn(Execution { client, operation: operation.clone(), chunk_bytes }.run(plan));
     Ok(operation)
@@ -110,10 +110,22 @@ impl Execution {
         let outcome = loop {
             tokio::select! {
                 outcome = &mut results => break outcome.unwrap_or_else(|_| Err(internal("Sending results panicked"))),
-                _ = ticks.tick() => self.operation.send_if_idle(self.progress()),
+                _ = ticks.tick() => {
+                    self.send_notices();
+                    self.operation.send_if_idle(self.progress());
+                }
             }
         };
-        self.operation.finish(outcome);
+        if outcome.is_err() {
+            self.send_notices();
+        }
+        self.operation.finish(outcome.map_err(|error| self.client.mailbox.take_into_error(error)));
+    }
+
+    fn send_notices(&self) {
+        if let Some(notices) = self.client.mailbox.take_as_observation() {
+            self.operation.send_now(ExecutePlanResponse { observed_metrics: vec![notices], ..self.empty_response() });
+        }
     }
 
     async fn send_results(&self, plan: proto::Plan) -> Result<()> {
@@ -135,6 +147,7 @@ impl Execution {
                     .ok_or_else(cancelled)??;
             }
         }
+        self.send_notices();
         if !observed_metrics.is_empty() {
             self.operation.send_now(ExecutePlanResponse { observed_metrics, ..self.empty_response() });
         }
@@ -162,6 +175,8 @@ impl Execution {
     }
 
     async fn send_batch(&self, data: Bytes, rows: usize, offset: usize, mut schema: Option<proto::DataType>) {
+        // The client may stop reading after any batch.
+        self.send_notices();
         let chunks = data.chunks(self.chunk_bytes.unwrap_or(usize::MAX));
         let count = chunks.len();
         for (index, chunk) in chunks.enumerate() {

@@ -73,15 +73,8 @@ impl Buffer {
 }
 
 impl Operation {
-    pub fn new(id: String, tags: Vec<String>, reattachable: bool) -> Arc<Self> {
-        Arc::new(Self {
-            id,
-            tags,
-            reattachable,
-            control: QueryControl::default(),
-            buffer: Mutex::default(),
-            changed: Notify::new(),
-        })
+    pub fn new(id: String, tags: Vec<String>, reattachable: bool, control: QueryControl) -> Arc<Self> {
+        Arc::new(Self { id, tags, reattachable, control, buffer: Mutex::default(), changed: Notify::new() })
     }
 
     pub async fn send(&self, response: ExecutePlanResponse) {

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use favilla_common::Result;
-use favilla_engine::QueryControl;
 use favilla_proto::artifact_statuses_response::ArtifactStatus;
+use favilla_proto::config_request::operation::OpType;
 use favilla_proto::get_status_response::OperationStatus;
 use favilla_proto::get_status_response::operation_status::OperationState;
 use favilla_proto::interrupt_request::{Interrupt, InterruptType};
@@ -52,8 +52,9 @@ impl SparkConnectService for Service {
     type ReattachExecuteStream = Results;
 
     async fn execute_plan(&self, request: Request<ExecutePlanRequest>) -> Reply<Results> {
-        let request = request.into_inner();
+        let (headers, _, request) = request.into_parts();
         let client = session!(self.open(request));
+        client.mailbox.greet(&headers);
         results(&client, execute::start(client.clone(), request), None)
     }
 
@@ -79,23 +80,33 @@ impl SparkConnectService for Service {
     }
 
     async fn analyze_plan(&self, request: Request<AnalyzePlanRequest>) -> Reply<AnalyzePlanResponse> {
-        let request = request.into_inner();
+        let (headers, _, request) = request.into_parts();
         let client = session!(self.open(request));
-        let control = QueryControl::default();
+        client.mailbox.greet(&headers);
+        let control = client.control();
         // Inferring a schema or finding a pivot's values stops when the client hangs up.
         let _stop = control.cancellation.clone().drop_guard();
         let answer = client
             .blocking(control, |decoder| analyze::answer(decoder, required(request.analyze, "a question")?))
             .await;
-        reply!(client, AnalyzePlanResponse { result: Some(answer.map_err(|error| client.errors.report(error))?) })
+        let answer = answer.map_err(|error| client.errors.report(client.mailbox.take_into_error(error)))?;
+        let reply: Reply<_> = reply!(client, AnalyzePlanResponse { result: Some(answer) });
+        let mut reply = reply?;
+        client.mailbox.take_into_headers(reply.metadata_mut());
+        Ok(reply)
     }
 
     async fn config(&self, request: Request<ConfigRequest>) -> Reply<ConfigResponse> {
         let request = request.into_inner();
         let client = session!(self.open(request));
         let operation = required(request.operation.and_then(|operation| operation.op_type), "an operation");
+        let shows_warnings = matches!(operation, Ok(OpType::Set(_) | OpType::Unset(_)));
         let answer = operation.and_then(|operation| config::answer(&client.session, operation));
-        reply!(client, ConfigResponse { ..answer.map_err(|error| client.errors.report(error))? })
+        let mut answer = answer.map_err(|error| client.errors.report(error))?;
+        if shows_warnings {
+            answer.warnings.extend(client.mailbox.take_some());
+        }
+        reply!(client, ConfigResponse { ..answer })
     }
 
     async fn add_artifacts(&self, requests: Request<Streaming<AddArtifactsRequest>>) -> Reply<AddArtifactsResponse> {

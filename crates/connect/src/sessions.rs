@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use favilla_common::Result;
 use favilla_common::errors::internal;
 use favilla_engine::{Context, Engine, QueryControl, Session};
+use favilla_events::notice::Notices;
 use favilla_proto::UserContext;
 use parking_lot::Mutex;
 use tokio_util::task::TaskTracker;
@@ -15,6 +16,7 @@ use uuid::Uuid;
 use crate::artifacts::Artifacts;
 use crate::decode::Decoder;
 use crate::errors;
+use crate::mailbox::Mailbox;
 use crate::operation::Operations;
 use crate::settings::{DETACHED_TIMEOUT, SESSION_TIMEOUT};
 use crate::status::RecentErrors;
@@ -51,21 +53,28 @@ pub struct ClientSession {
     pub artifacts: Artifacts,
     pub stored: StoredPlans,
     pub errors: RecentErrors,
+    pub mailbox: Arc<Mailbox>,
     last_used: Mutex<Instant>,
     work: TaskTracker,
 }
 
 impl ClientSession {
+    /// For one call, whose notices go to this session.
+    pub fn control(&self) -> QueryControl {
+        let mailbox = self.mailbox.clone();
+        QueryControl { notices: Notices::to(move |notice| mailbox.receive(notice)), ..QueryControl::default() }
+    }
+
     /// Runs analysis or a query on a thread that may block. A panic fails this call alone.
     pub async fn blocking<T: Send + 'static>(
         self: &Arc<Self>,
         control: QueryControl,
         work: impl FnOnce(Decoder) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let client = self.clone();
-        let task = self
-            .work
-            .spawn_blocking(move || work(Decoder::new(&client, &Context::new(client.session.clone(), control))));
+        let (client, notices) = (self.clone(), control.notices.clone());
+        let task = self.work.spawn_blocking(move || {
+            notices.enter(|| work(Decoder::new(&client, &Context::new(client.session.clone(), control))))
+        });
         task.await.map_err(internal)?
     }
 }
@@ -169,6 +178,7 @@ impl Sessions {
             artifacts,
             stored: StoredPlans::default(),
             errors: RecentErrors::default(),
+            mailbox: Arc::default(),
             last_used: Mutex::new(Instant::now()),
             work: self.work.clone(),
         })

@@ -10,6 +10,7 @@ mod json;
 mod log;
 pub mod meter;
 mod metrics;
+pub mod notice;
 mod redaction;
 pub mod settings;
 #[cfg(test)]

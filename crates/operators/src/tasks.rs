@@ -15,6 +15,7 @@ use favilla_common::errors::{cancelled, internal};
 use favilla_common::{Result, interrupt};
 use favilla_events::Metric;
 use favilla_events::meter::{self, Upstream};
+use favilla_events::notice::Notices;
 use futures::future::{BoxFuture, Shared};
 use futures::{FutureExt, StreamExt, TryFutureExt, TryStreamExt, stream};
 use tokio::sync::{Semaphore, mpsc};
@@ -215,7 +216,7 @@ impl Query {
     }
 
     fn spawn<T: Send + 'static>(&self, work: impl Future<Output = T> + Send + 'static) -> AbortOnDropHandle<T> {
-        AbortOnDropHandle::new(self.tracker.spawn(interrupt::inherit(meter::inherit(work))))
+        AbortOnDropHandle::new(self.tracker.spawn(interrupt::inherit(meter::inherit(Notices::current().follow(work)))))
     }
 }
 

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use favilla_common::errors::cancelled;
 use favilla_common::{Result, interrupt};
+use favilla_events::notice::Notices;
 use favilla_operators::tasks::{TaskCounters, catch_panic};
 use favilla_sources::ScanContext;
 use tokio_util::sync::{CancellationToken, DropGuard};
@@ -16,6 +17,7 @@ pub struct QueryControl {
     /// What a backend updates for [`Self::progress`].
     pub tasks: Arc<TaskCounters>,
     pub input_bytes: Arc<AtomicU64>,
+    pub notices: Notices,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -49,7 +51,7 @@ impl QueryControl {
     /// Drops `work` once the query is cancelled, and turns a panic in it into an error.
     pub async fn unless_cancelled<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
         let token = self.cancellation.clone();
-        let work = interrupt::watch(move || token.is_cancelled(), work);
+        let work = interrupt::watch(move || token.is_cancelled(), self.notices.clone().follow(work));
         let outcome = self.cancellation.run_until_cancelled(catch_panic(work)).await;
         // Work that ends after the cancellation may have been cut short.
         outcome.filter(|_| !self.cancellation.is_cancelled()).unwrap_or_else(|| Err(cancelled()))

@@ -27,5 +27,6 @@ pub use write::{WriteJob, WriteTask, WrittenFile, clear, create_folders};
 async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> favilla_common::Result<T> + Send + 'static,
 ) -> favilla_common::Result<T> {
-    tokio::task::spawn_blocking(work).await.map_err(favilla_common::errors::internal)?
+    let notices = favilla_events::notice::Notices::current();
+    tokio::task::spawn_blocking(move || notices.enter(work)).await.map_err(favilla_common::errors::internal)?
 }

@@ -134,6 +134,11 @@ impl Remote {
                     let portions = driver.stage(stage).and_then(|stage| stage.locate(read, part));
                     self.link.send(ToExecutor::Located { request, portions });
                 }
+                ToDriver::Notice { attempt, notice } => {
+                    if let Some(running) = self.state.lock().running.get(&attempt) {
+                        running.stage.query.control.notices.tell(notice.topic, notice.text);
+                    }
+                }
                 ToDriver::Done { attempt, outcome, metrics } => {
                     let mut state = self.state.lock();
                     state.last_busy = Instant::now();

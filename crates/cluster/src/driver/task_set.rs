@@ -220,7 +220,10 @@ impl<'a> TaskSet<'a> {
         }
         if waited > *next_warning {
             *next_warning += WARNING_INTERVAL;
-            tracing::warn!("The job is waiting, because it has no executors: {reason}");
+            self.stage.query.control.notices.tell(
+                format_args!("stage {} waits {next_warning:?}", self.stage.id),
+                format_args!("The job is waiting, because it has no executors: {reason}"),
+            );
         }
         Ok(())
     }

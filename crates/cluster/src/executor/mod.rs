@@ -12,6 +12,7 @@ use favilla_common::settings::SHUFFLE_SERVICE;
 use favilla_common::{Config, Result};
 use favilla_deploy::ExecutorLaunch;
 use favilla_events::meter;
+use favilla_events::notice::Notices;
 use favilla_link::{Credentials, Receiver, Sender};
 use favilla_planner::{Compute, QueryControl};
 use favilla_shuffle::{Home, Portion, Reader, Service};
@@ -120,7 +121,9 @@ impl Executor {
     }
 
     fn start(self: &Arc<Self>, attempt: AttemptId, stage: Arc<Stage>, partition: usize) {
-        let (executor, control) = (self.clone(), QueryControl::default());
+        let (executor, teller) = (self.clone(), self.clone());
+        let notices = Notices::to(move |notice| teller.driver.send(ToDriver::Notice { attempt, notice }));
+        let control = QueryControl { notices, ..QueryControl::default() };
         self.running.lock().insert(attempt, control.cancellation.clone());
         self.compute.threads().spawn(async move {
             let work = control.unless_cancelled(stage.run(&executor, attempt, partition));
