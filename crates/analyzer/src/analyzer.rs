@@ -158,12 +158,8 @@ mod tests {
             Ok(Arc::new(FileTable {
                 format: "parquet".into(),
                 options: request.options.clone(),
-                roots: vec![],
-                files: vec![],
                 data_schema: [Field::new("a", DataType::Int, true)].into(),
-                partition_schema: [].into(),
-                partition_columns: vec![],
-                statistics: Default::default(),
+                ..Default::default()
             }))
         }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Column, Expr, FileTable, Frame, LocalData, Plan, Recursive, SortKey};
+use crate::{Column, Expr, FieldPath, FileTable, Frame, LocalData, Plan, Recursive, SortKey};
 
 #[derive(Clone, Debug)]
 pub enum Node {
@@ -54,8 +54,21 @@ impl Named {
 #[derive(Clone, Debug)]
 pub struct Scan {
     pub table: Arc<FileTable>,
-    /// Each column that is read, with its position in the table.
+    /// Each column that is read, with its position in the table. Its type may lack struct fields that nothing uses.
     pub columns: Vec<(usize, Column)>,
+    /// Fields of structs that are read as columns of their own. Their positions follow that of `_metadata`.
+    pub fields: Vec<FieldPath>,
+}
+
+impl Scan {
+    pub fn new(table: Arc<FileTable>, columns: Vec<(usize, Column)>) -> Self {
+        Self { table, columns, fields: vec![] }
+    }
+
+    /// Where the column at this position lies in the table.
+    pub fn path(&self, position: usize) -> FieldPath {
+        position.checked_sub(self.table.width() + 1).map_or_else(|| [position].into(), |at| self.fields[at].clone())
+    }
 }
 
 /// Rows that the driver holds; also no rows, and the one empty row of a `SELECT` without `FROM`.

@@ -5,8 +5,13 @@ use std::hash::{Hash, Hasher};
 use std::sync::{Arc, OnceLock};
 
 use arrow::array::RecordBatch;
-use favilla_common::{Fields, Options, Value};
+use favilla_common::{DataType, Field, Fields, Options, Value};
 use serde::{Deserialize, Serialize};
+
+use crate::unresolved::catalog::Buckets;
+
+/// The position of a column, then that of a field in each struct on the way down.
+pub type FieldPath = Arc<[usize]>;
 
 /// A request to read files, as `spark.read` makes it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -18,7 +23,7 @@ pub struct ReadRequest {
 }
 
 /// Files that have been listed, with their schema. The table's columns are `data_schema`, then `partition_schema`.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct FileTable {
     /// In lower case.
     pub format: String,
@@ -32,14 +37,73 @@ pub struct FileTable {
     /// if both the files and their folders name the column.
     pub partition_columns: Vec<usize>,
     pub statistics: TableStatistics,
+    /// `data_schema` with the names and field ids that the files use, if those differ.
+    pub stored_schema: Option<Fields>,
+    /// How the rows are shared out between the files of each partition.
+    pub buckets: Option<Buckets>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+impl FileTable {
+    /// The number of columns, which is also the position of the hidden `_metadata`.
+    pub fn width(&self) -> usize {
+        self.data_schema.len() + self.partition_schema.len()
+    }
+
+    /// The type of `_metadata`.
+    pub fn metadata_type(&self) -> DataType {
+        let fields = [
+            ("file_path", DataType::String),
+            ("file_name", DataType::String),
+            ("file_size", DataType::Long),
+            ("file_block_start", DataType::Long),
+            ("file_block_length", DataType::Long),
+            ("file_modification_time", DataType::Timestamp),
+        ];
+        let row_index = (self.format == "parquet").then_some(("row_index", DataType::Long));
+        DataType::structure(fields.into_iter().chain(row_index).map(|(name, of)| Field::new(name, of, false)))
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct DataFile {
     pub url: String,
     pub bytes: u64,
     pub modified_micros: i64,
     pub partition_values: Vec<Value>,
+    /// Rows of a Parquet file that a scan leaves out.
+    pub deleted_rows: Option<RowSet>,
+    /// If given, a scan of a Parquet file leaves out all other rows.
+    pub only_rows: Option<RowSet>,
+    /// What is known of the file's values without opening it. Only planning uses it.
+    #[serde(skip)]
+    pub bounds: Arc<[(FieldPath, Bounds)]>,
+}
+
+/// Positions of rows in a file, encoded as Delta's deletion vectors are. The task that reads the file decodes them.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum RowSet {
+    /// A magic number, then a bitmap.
+    Inline(Arc<[u8]>),
+    /// The same bytes in a file, where their count stands at `offset` and their checksum follows them.
+    Stored { url: String, offset: u64, bytes: u32 },
+}
+
+/// What is certain about one column in a set of rows.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Bounds {
+    /// NULL where unknown. Neither says anything about NaN, which Parquet leaves out of its statistics.
+    pub min: Value,
+    pub max: Value,
+    pub may_be_null: bool,
+    pub may_have_value: bool,
+}
+
+impl Bounds {
+    pub const UNKNOWN: Self = Self { min: Value::Null, max: Value::Null, may_be_null: true, may_have_value: true };
+
+    pub fn exactly(value: &Value) -> Self {
+        Self { min: value.clone(), max: value.clone(), may_be_null: value.is_null(), may_have_value: !value.is_null() }
+    }
 }
 
 /// Estimates for planning. No result may depend on them.
@@ -89,6 +153,7 @@ pub struct WriteRequest {
     pub path: String,
     pub mode: SaveMode,
     pub partition_by: Vec<String>,
+    pub buckets: Option<Buckets>,
     pub options: Options,
     /// The partition folder below `path` that a static overwrite replaces; empty for all of `path`.
     pub replaced_folder: String,

@@ -90,6 +90,7 @@ impl Declared {
             partition_schema: self.partition_schema.clone(),
             partition_columns: partitions.map(|at| width + at).collect(),
             statistics,
+            ..Default::default()
         })
     }
 }

@@ -44,6 +44,10 @@ pub trait Format: Sync {
     /// Whether several tasks can each read a range of this file's bytes.
     fn can_split(&self, file: &DataFile, options: &Options) -> bool;
 
+    fn nesting(&self) -> Nesting {
+        Nesting::Whole
+    }
+
     /// Reads the records that start in the split's range and pass the selector. A simple format makes batches with the
     /// `batch_schema` of the wanted columns and hands them to [`Selector::apply_to`].
     ///
@@ -52,6 +56,16 @@ pub trait Format: Sync {
 
     /// Checks the options and the schema of a write. Called on the driver, and again in each task.
     fn writer(&self, schema: &Fields, options: &Options, config: &Config) -> Result<Box<dyn WriterFactory>>;
+}
+
+/// How little of a nested column a format can read. The scan takes what the query needs from that.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Nesting {
+    Whole,
+    /// Only the struct fields that the types in [`SplitRead::schema`] name.
+    Pruned,
+    /// Each of [`Selector::paths`] by itself.
+    Fields,
 }
 
 /// A range of a file's bytes.

@@ -74,6 +74,7 @@ fn build(request: ReadRequest, config: &Config) -> Result<FileTable> {
         partition_schema: appended.into(),
         partition_columns,
         statistics,
+        ..Default::default()
     })
 }
 

@@ -51,7 +51,7 @@ impl Analyzer<'_> {
         let table = self.host.read(request)?;
         let attributes = attributes(table.data_schema.iter().chain(table.partition_schema.iter()));
         let columns = attributes.iter().map(|attribute| attribute.column.clone()).enumerate().collect();
-        Ok(Resolved::leaf(Scan { table, columns }.into(), attributes))
+        Ok(Resolved::leaf(Scan::new(table, columns).into(), attributes))
     }
 
     pub(super) fn values(&mut self, rows: &[Vec<unresolved::Expr>]) -> Result<Resolved> {

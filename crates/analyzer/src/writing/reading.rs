@@ -33,7 +33,7 @@ impl Fitter<'_> {
         let pads = self.analyzer.config.get(READ_SIDE_PADDING);
         let mut inputs: Vec<Plan> = vec![];
         for (absent, table) in parts {
-            let scan = Plan::from(Scan { table, columns: fields.iter().map(Column::for_field).enumerate().collect() });
+            let scan = Plan::from(Scan::new(table, fields.iter().map(Column::for_field).enumerate().collect()));
             let mut items = scan.output().iter().map(Named::pass_through).collect_vec();
             for (at, (item, column)) in items.iter_mut().zip(columns).enumerate() {
                 let mut value = item.expr.clone();

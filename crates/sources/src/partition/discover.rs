@@ -55,7 +55,13 @@ pub fn discover(
 
 pub fn data_file(entry: &Entry, partition_values: Vec<Value>) -> DataFile {
     let Entry { location, bytes, modified_micros, .. } = entry;
-    DataFile { url: location.to_string(), bytes: *bytes, modified_micros: *modified_micros, partition_values }
+    DataFile {
+        url: location.to_string(),
+        bytes: *bytes,
+        modified_micros: *modified_micros,
+        partition_values,
+        ..Default::default()
+    }
 }
 
 fn parse_values<'a>(raw: impl Iterator<Item = &'a str>, field: &Field, config: &Config) -> Result<Vec<Value>> {

@@ -5,17 +5,8 @@ use std::cmp::Ordering::{self, Equal, Greater, Less};
 use favilla_common::Value;
 use favilla_common::stack::grow;
 use favilla_functions::compare::compare_values;
+pub use favilla_plan::Bounds;
 use favilla_plan::{Column, Comparison, Expr, Kind};
-
-/// What is certain about one column in a set of rows.
-#[derive(Clone, Debug)]
-pub struct Bounds {
-    /// NULL where unknown. Neither says anything about NaN, which Parquet leaves out of its statistics.
-    pub min: Value,
-    pub max: Value,
-    pub may_be_null: bool,
-    pub may_have_value: bool,
-}
 
 /// The results that a condition may give.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,21 +16,26 @@ pub struct Outcomes {
     null: bool,
 }
 
-impl Bounds {
-    pub const UNKNOWN: Self = Self { min: Value::Null, max: Value::Null, may_be_null: true, may_have_value: true };
-
-    pub fn exactly(value: &Value) -> Self {
-        Self { min: value.clone(), max: value.clone(), may_be_null: value.is_null(), may_have_value: !value.is_null() }
-    }
-
+/// Questions about the values within some bounds.
+pub(super) trait Within {
     /// Whether a value may lie in this inclusive range. NULL leaves an end open.
-    pub fn may_overlap(&self, low: &Value, high: &Value) -> bool {
+    fn may_overlap(&self, low: &Value, high: &Value) -> bool;
+
+    /// How the values may compare with `literal`, which is not NULL.
+    fn orderings(&self, literal: &Value) -> impl Iterator<Item = Ordering>;
+
+    fn compare(&self, comparison: Comparison, literal: &Value) -> Outcomes;
+
+    fn is_null(&self) -> Outcomes;
+}
+
+impl Within for Bounds {
+    fn may_overlap(&self, low: &Value, high: &Value) -> bool {
         let reaches = |end, side| Value::is_null(end) || self.orderings(end).any(|o| o == Equal || o == side);
         self.may_have_value && reaches(low, Greater) && reaches(high, Less)
     }
 
-    /// How the values may compare with `literal`, which is not NULL.
-    fn orderings(&self, literal: &Value) -> impl Iterator<Item = Ordering> + use<> {
+    fn orderings(&self, literal: &Value) -> impl Iterator<Item = Ordering> {
         let is_nan = |value: &Value| value.as_float().is_some_and(f64::is_nan);
         let compare = |end: &Value, unknown| match end.is_null() || is_nan(end) || is_nan(literal) {
             true => unknown,

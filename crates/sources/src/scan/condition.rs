@@ -14,7 +14,7 @@ use favilla_plan::{Column, ColumnId, Expr};
 use indexmap::IndexMap;
 use itertools::Itertools;
 
-use super::bounds::{Bounds, outcomes};
+use super::bounds::{Bounds, Within, outcomes};
 use super::{Decoded, KeyFilter, RuntimeFilter};
 use crate::evaluate;
 

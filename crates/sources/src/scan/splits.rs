@@ -69,7 +69,7 @@ mod tests {
     use super::*;
 
     fn lengths(sizes: &[u64], parallelism: usize) -> Vec<Vec<u64>> {
-        let file = |&bytes| DataFile { url: String::new(), bytes, modified_micros: 0, partition_values: vec![] };
+        let file = |&bytes| DataFile { bytes, ..Default::default() };
         let files: Vec<_> = sizes.iter().map(file).collect();
         let partitions = assign(&files.iter().collect::<Vec<_>>(), |_| true, parallelism, &Config::default());
         partitions.iter().map(|splits| splits.iter().map(|split| split.end - split.start).collect()).collect()

@@ -67,6 +67,7 @@ impl WriteJob {
             replaced_folder,
             relocated_folders,
             written_folders,
+            ..
         } = request;
         let format = format::lookup(format.as_deref(), &config)?;
         let mut schema: Vec<_> =
