@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use favilla_common::Result;
+use favilla_common::{DataType, Field, Result, Value};
 use favilla_optimizer::{Estimator, describe_plan};
 use favilla_plan::unresolved::{ExplainMode, PlanId};
 use favilla_planner::PhysicalPlan;
@@ -10,7 +10,7 @@ use favilla_planner::settings::ADAPTIVE_ENABLED;
 use itertools::Itertools;
 use parking_lot::Mutex;
 
-use crate::{Analyzed, Context};
+use crate::{Analyzed, Context, Table};
 
 /// Plans hold their local data, so only a few are kept.
 const KEPT_RUNS: usize = 16;
@@ -36,6 +36,15 @@ impl Runs {
 }
 
 impl Context {
+    /// One row: the number of partitions that a program would see, or NULL if only a run can tell.
+    pub fn partition_count(&self, query: &Analyzed) -> Result<Table> {
+        let cluster = self.session.engine.backend.cluster_size();
+        let plan = favilla_planner::plan_write(&self.optimize(query.plan())?, self.config(), cluster)?;
+        let is_final = cluster.is_none() || !plan.partitions_may_change();
+        let count = if is_final { Value::from(plan.partition_count() as i64) } else { Value::Null };
+        Table::new([Field::new("partitions", DataType::Long, true)], [vec![count]])
+    }
+
     /// `frame` is the client's id of the DataFrame.
     pub fn explain(&self, query: &Analyzed, frame: Option<PlanId>, mode: ExplainMode) -> Result<String> {
         let optimized = self.optimize(&favilla_optimizer::sketch_recursions(query.plan()))?;

@@ -27,6 +27,7 @@ pub(crate) enum Event {
 pub(crate) struct QueryInfo {
     pub id: u64,
     pub description: String,
+    pub group: Option<String>,
 }
 
 #[derive(Clone)]

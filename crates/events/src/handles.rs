@@ -71,9 +71,14 @@ impl Events {
         self.post(|| Event::ExecutorExcluded { id: id.into(), failures });
     }
 
-    /// One query or write. The description is stored, so it must quote neither the query nor its data.
-    pub fn job(&self, description: &str) -> Job {
-        let info = Arc::new(QueryInfo { id: self.0.queries.fetch_add(1, Relaxed), description: description.into() });
+    /// One query or write. Its `kind` describes it unless the program did, and must quote neither query nor data.
+    pub fn job(&self, kind: &str, config: &Config) -> Job {
+        let property = |name: &str| config.explicit(&format!("spark.favilla.localProperty.{name}")).map(String::from);
+        let info = Arc::new(QueryInfo {
+            id: self.0.queries.fetch_add(1, Relaxed),
+            description: property("spark.job.description").unwrap_or_else(|| kind.into()),
+            group: property("spark.jobGroup.id"),
+        });
         self.post(|| Event::QueryStart(info.clone()));
         let spark_jobs = Mutex::default();
         Job { state: Arc::new(JobState { events: self.clone(), info, spark_jobs }), ended: AtomicBool::new(false) }

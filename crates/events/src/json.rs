@@ -82,7 +82,7 @@ fn environment(config: &Config, redaction: &Redaction) -> Value {
     })
 }
 
-fn query_start(time: u64, QueryInfo { id, description }: &QueryInfo) -> Value {
+fn query_start(time: u64, QueryInfo { id, description, .. }: &QueryInfo) -> Value {
     json!({
         "Event": "org.apache.spark.sql.execution.ui.SparkListenerSQLExecutionStart",
         "executionId": id, "rootExecutionId": id, "description": description, "details": "",
@@ -94,7 +94,12 @@ fn query_start(time: u64, QueryInfo { id, description }: &QueryInfo) -> Value {
 }
 
 fn properties(query: &QueryInfo) -> Value {
-    json!({"spark.sql.execution.id": query.id.to_string(), "spark.job.description": query.description})
+    let mut properties =
+        json!({"spark.sql.execution.id": query.id.to_string(), "spark.job.description": query.description});
+    if let Some(group) = &query.group {
+        properties["spark.jobGroup.id"] = group.as_str().into();
+    }
+    properties
 }
 
 fn stage_info(stage: &StageInfo) -> Value {

@@ -70,7 +70,7 @@ fn peak_memory_is_the_most_held_at_once() {
 #[test]
 fn dropped_handles_end_as_killed() {
     let log = logged(|events| {
-        let job = events.job("query");
+        let job = events.job("query", &favilla_common::Config::default());
         job.stage("result", 1, &[]).task(0, 0, "1", "host", false);
     });
     assert_eq!(values(&log, "TaskEnd", "/Task End Reason/Reason"), ["TaskKilled"]);
@@ -82,7 +82,7 @@ fn dropped_handles_end_as_killed() {
 #[test]
 fn a_job_that_recovers_lost_output_succeeds() {
     let log = logged(|events| {
-        let (job, metrics) = (events.job("query"), TaskMetrics::default());
+        let (job, metrics) = (events.job("query", &favilla_common::Config::default()), TaskMetrics::default());
         events.executor_added("1", "host", 1);
         events.executor_added("2", "host", 1);
         let map = job.stage("exchange", 1, &[]);

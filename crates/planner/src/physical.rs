@@ -173,6 +173,22 @@ impl PhysicalPlan {
         self.nodes[self.root].partitions
     }
 
+    /// Whether a cluster may still change the number of partitions, once it knows the size of a shuffle.
+    pub fn partitions_may_change(&self) -> bool {
+        let mut pending = vec![self.root];
+        let mut seen = vec![false; self.nodes.len()];
+        while let Some(id) = pending.pop() {
+            let node = &self.nodes[id];
+            match node.operator {
+                _ if node.partitions == 1 || std::mem::replace(&mut seen[id], true) => {}
+                Operator::Exchange(_) if node.sizing == Sizing::Fixed && node.pinned => {}
+                Operator::Exchange(_) => return true,
+                _ => pending.extend(&node.inputs),
+            }
+        }
+        false
+    }
+
     /// Whether it only hands over rows that the driver holds.
     pub fn is_local_data(&self) -> bool {
         self.nodes.iter().all(|node| match &node.operator {

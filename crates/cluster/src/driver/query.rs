@@ -56,7 +56,7 @@ impl Query {
         config: &Config,
         control: QueryControl,
     ) -> Arc<Self> {
-        let (driver, job, attempts) = (driver.clone(), driver.events.job(kind), TaskTracker::new());
+        let (driver, job, attempts) = (driver.clone(), driver.events.job(kind, config), TaskTracker::new());
         Arc::new(Self { driver, config: config.clone(), control, job, attempts, plan: plan.clone() })
     }
 

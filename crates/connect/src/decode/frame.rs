@@ -8,13 +8,15 @@ use favilla_proto as proto;
 use favilla_proto::expression::ExprType;
 use favilla_proto::relation::RelType;
 
-use super::relation::{feature_name, partition_count};
-use super::{Decoder, required};
+use super::relation::{feature_name, local, partition_count};
+use super::{Decoder, decode_message, required};
 use crate::errors::{self, invalid_request};
 use crate::observed::Observed;
 use crate::stored::pinned;
 
 const DEFAULT_SUPPORT: f64 = 0.01;
+/// Our extension for `df.rdd.getNumPartitions()`. Its value is a `Relation`.
+const PARTITION_COUNT: &str = "favilla/partition-count";
 
 pub(super) fn applied(input: Relation, method: FrameMethod) -> RelationKind {
     RelationKind::Method { input, method: method.into() }
@@ -37,6 +39,10 @@ pub(super) fn indexing(project: &proto::Project) -> Option<FrameMethod> {
 pub(super) fn partition_id(repartition: &proto::RepartitionByExpression) -> Option<&proto::Expression> {
     match repartition.partition_exprs.first()?.expr_type.as_ref()? {
         ExprType::DirectShufflePartitionId(id) => id.child.as_deref(),
+        // For the RDDs of a 4.0 client, whose protocol lacks the expression.
+        ExprType::UnresolvedFunction(call) if call.function_name == "direct_shuffle_partition_id" => {
+            call.arguments.first()
+        }
         _ => None,
     }
 }
@@ -65,6 +71,10 @@ impl Decoder<'_> {
                 };
                 let strata = sample.fractions.into_iter().map(stratum).collect::<Result<_>>()?;
                 (sample.input, M::SampleBy { column: self.operand_of(sample.col)?, strata, seed: sample.seed })
+            }
+            RelType::Extension(any) if any.type_url == PARTITION_COUNT => {
+                let query = self.analyze(decode_message(any.value.into())?)?;
+                return Ok(local(self.context.partition_count(&query)?));
             }
             RelType::Zip(zip) => (zip.left, M::Zip(self.input(zip.right)?)),
             RelType::NearestByJoin(mut join) => (join.left.take(), M::NearestBy(self.nearest_by(*join)?)),
