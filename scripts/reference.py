@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from scripts import registry, venvs
-from scripts.registry import Function
+from scripts.registry import Function, Registry
 
 PAGE = venvs.ROOT / "docs" / "functions.md"
 
@@ -18,15 +18,16 @@ _HEADINGS = {
     "aggregate": "Aggregate functions",
     "window": "Window functions",
     "generator": "Generators",
+    "form": "Special forms and table functions",
 }
 
 
-def page(functions: list[Function]) -> str:
+def page(defined: Registry) -> str:
     parts = [_INTRODUCTION]
     for kind, heading in _HEADINGS.items():
         # Names that one definition gives share an entry.
         entries: defaultdict[tuple[str, str], list[Function]] = defaultdict(list)
-        for function in functions:
+        for function in defined.functions + defined.forms:
             if function.kind == kind:
                 entries[function.doc or function.name, function.examples].append(function)
         if entries:
@@ -46,4 +47,4 @@ def _entry(functions: list[Function]) -> str:
 
 
 if __name__ == "__main__":
-    PAGE.write_text(page(registry.load().functions), encoding="utf-8")
+    PAGE.write_text(page(registry.load()), encoding="utf-8")

@@ -12,7 +12,7 @@ from scripts import servers
 class Function:
     name: str
     kind: str
-    """`scalar`, `aggregate`, `window` or `generator`."""
+    """`scalar`, `aggregate`, `window`, `generator` or `form`."""
     signatures: list[str]
     doc: str
     examples: str
@@ -22,10 +22,13 @@ class Function:
 @dataclass(frozen=True)
 class Registry:
     functions: list[Function]
+    forms: list[Function]
+    """Those with a syntax of their own, and table functions."""
     types: list[str]
 
 
 def load(binary: Path | None = None) -> Registry:
     command = [str(binary or servers.favilla_binary()), "functions"]
     printed = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
-    return Registry([Function(**each) for each in printed["functions"]], printed["types"])
+    functions, forms = ([Function(**each) for each in printed[k]] for k in ("functions", "forms"))
+    return Registry(functions, forms, printed["types"])

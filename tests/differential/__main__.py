@@ -11,7 +11,7 @@ from pathlib import Path
 
 from scripts import registry, servers
 from tests.differential.engine import Engine, ServerLost
-from tests.differential.generator import Generator, cast_name
+from tests.differential.generator import REFUSED_SHARE, Generator, cast_name
 from tests.differential.tester import Tester
 from tests.sqltest import runner
 
@@ -26,7 +26,7 @@ def main() -> int:
         spark, favilla = (
             Engine(stack.enter_context(runner.session(url))) for url in (spark_url, favilla_url)
         )
-        generator = Generator(args.seed, registry.load(), favilla, args.only)
+        generator = Generator(args.seed, registry.load(), favilla, args.only, args.refused)
         tester = Tester(spark, favilla, generator.reuse)
         finished = _run(generator, tester, args.count, args.seconds)
 
@@ -79,6 +79,13 @@ def _parser() -> argparse.ArgumentParser:
     add("--count", type=int, default=2000, help="queries to generate; default: %(default)s")
     add("--seconds", type=float, default=float("inf"), help="stop early after this long")
     add("--only", nargs="+", default=[], metavar="FUNCTION", help="or 'try_*', cast, relation")
+    add(
+        "--refused",
+        type=float,
+        default=REFUSED_SHARE,
+        metavar="SHARE",
+        help="keep this share of the calls that Favilla's analyzer refuses; default: %(default)s",
+    )
     add("--remote", metavar="URL", help="use this Spark instead of starting one")
     add("--master", help="for Favilla, such as local-cluster[2,1,2048]")
     add("--output", type=Path, metavar="FILE", help="write the cases there")

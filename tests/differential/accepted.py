@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 
 from tests.differential.engine import Answer
-from tests.differential.queries import Column, Constant, Node, Query, sql, walk
+from tests.differential.queries import Constant, Query, sql, walk
 
 # These tell of the moment, the machine or the plan, so only their types are compared. So are those
 # of the functions that the analyzer calls nondeterministic.
@@ -18,7 +18,8 @@ _LIBM = re.compile(
 _MOMENTS = re.compile(r"std(dev.*)?|var(iance|_pop|_samp)|skewness|kurtosis|corr|covar_.*|regr_.*")
 _HASH_ORDER = re.compile(r"collect_(set|union)")
 _UNSORTED_SKETCH = re.compile(r"kll_(sketch|merge)_agg_\w+|approx_top_k_(accumulate|combine)")
-# The tester finds this one by asking Spark twice.
+# The tester finds these two by asking Spark again.
+OTHER_PLAN = "Spark gives Favilla's answer under another plan: interpreted, compiled or not folded"
 UNSTEADY = "Spark's own answer changes from run to run, as with a random initialization vector"
 _FLOAT = re.compile(r"-?\d+\.\d+(?:[eE][-+]?\d+)?|-?\d+e[-+]\d+")
 
@@ -62,14 +63,6 @@ def _tied_mode(query: Query, spark: Answer, favilla: Answer) -> bool:
     return root.name == "mode" and not breaks_ties and is_alike
 
 
-def _no_rows(query: Query, spark: Answer, favilla: Answer) -> bool:
-    def is_constant(node: Node) -> bool:
-        return not any(isinstance(part, Column) for part in walk(node))
-
-    fails_alone = bool(spark.error) and not favilla.error and query.setup.size == "empty"
-    return fails_alone and any(map(is_constant, query.nodes()))
-
-
 def _sketch_order(query: Query, spark: Answer, favilla: Answer) -> bool:
     def unordered(answer: Answer) -> object:
         def sort(digits: re.Match[str]) -> str:
@@ -86,23 +79,24 @@ def _merged_histogram(query: Query, spark: Answer, favilla: Answer) -> bool:
     return is_split and _same_type(spark, favilla)
 
 
-def _folded_seconds(query: Query, spark: Answer, favilla: Answer) -> bool:
-    types = [argument.type for argument in query.root.arguments]
-    is_cast = query.root.type == "timestamp" and len(types) == 1 and types[0].startswith("decimal")
-    is_local = not query.setup.partitions and query.setup.size != "long"
-    is_folded = is_local or not any(isinstance(part, Column) for part in walk(query.root))
-    is_long = is_cast and re.search(r"(\d\.?){35}", sql([query]))
-    return bool(is_long) and is_folded and _same_type(spark, favilla)
-
-
 def _pruned_aggregate(query: Query, spark: Answer, favilla: Answer) -> bool:
     is_empty = query.setup.shape == "aggregate" and query.setup.size == "empty"
     breaks_type = spark.type.endswith(" not null") and [v for _, v in spark.rows] == ["NULL"]
     return is_empty and breaks_type and _same_type(spark, favilla)
 
 
-def _invalid_text(query: Query, spark: Answer, favilla: Answer) -> bool:
-    return any(re.search(r"\\udc[89a-f]", value) for _, value in spark.rows)
+def _java_object(query: Query, spark: Answer, favilla: Answer) -> bool:
+    return not spark.error and "%s for a value of type" in favilla.message
+
+
+def _closing_brackets(query: Query, spark: Answer, favilla: Answer) -> bool:
+    follows_type_word = re.search(r"(?is)(map|array|struct).*>>", sql([query]))
+    return spark.error == "PARSE_SYNTAX_ERROR" and bool(follows_type_word)
+
+
+def _foreign_sketch(query: Query, spark: Answer, favilla: Answer) -> bool:
+    is_kll = query.root.name.startswith("kll_") and not spark.error
+    return is_kll and favilla.error == "KLL_INVALID_INPUT_SKETCH_BUFFER"
 
 
 def _spark_fault(query: Query, spark: Answer, favilla: Answer) -> bool:
@@ -115,12 +109,12 @@ _REASONS: dict[str, Callable[[Query, Answer, Answer], bool]] = {
     "Java 17 prints some doubles with more digits than they need": _float_text,
     "a set comes in the JVM's hash order": _hash_order,
     "`mode` may give any of the values that tie, unless asked for the least": _tied_mode,
-    "Spark folds a constant that fails, though no row needs it": _no_rows,
     "a sketch has the same bytes in an order that each merge in a plan changes": _sketch_order,
     "a histogram depends on how the plan splits its input": _merged_histogram,
-    "Spark rounds seconds to 34 digits where it folds a cast, and not elsewhere": _folded_seconds,
     "in some plans over no rows, Spark gives NULL for a result that cannot be": _pruned_aggregate,
-    "Spark's result is a string that is not UTF-8": _invalid_text,
+    "`%s` of a binary or nested value prints a Java object, which the plan chooses": _java_object,
+    "Spark's lexer reads `>>` as brackets after the word map, array or struct": _closing_brackets,
+    "Spark misreads a KLL sketch of wider items, where Favilla refuses it": _foreign_sketch,
     "Spark reports a fault of its own": _spark_fault,
 }
 

@@ -160,7 +160,9 @@ def _text(value: pyarrow.Scalar) -> str:
         case pyarrow.StructScalar():
             return "{" + ", ".join(_text(value[n]) for n in range(len(value))) + "}"
         case pyarrow.StringScalar():
-            text = value.as_buffer().to_pybytes().decode(errors="surrogateescape")
+            # Spark Connect sends bytes that are not UTF-8, and its client then fails. Favilla sends
+            # U+FFFD, as classic Spark does.
+            text = value.as_buffer().to_pybytes().decode(errors="replace")
             return json.dumps(text, ensure_ascii=not text.isprintable())
         case pyarrow.BinaryScalar():
             return f"0x{value.as_py().hex()}"

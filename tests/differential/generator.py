@@ -34,7 +34,7 @@ _T = TypeVar("_T")
 
 _BATCH_QUERIES = 40
 # Of a batch's queries, the share that may be ones that the analyzer refuses.
-_REFUSED_SHARE = 0.12
+REFUSED_SHARE = 0.12
 _MAX_NESTED_PARTS = 8
 _BOUNDED_FRAMES = ["ROWS BETWEEN 1 PRECEDING AND 1 FOLLOWING", "RANGE 2 PRECEDING"]
 _BOUNDED_FRAMES += ["ROWS BETWEEN 1 FOLLOWING AND 2 FOLLOWING"]
@@ -56,7 +56,14 @@ def cast_name(source: str, target: str) -> str:
 
 
 class Generator:
-    def __init__(self, seed: int, registry: Registry, favilla: Engine, only: Sequence[str]) -> None:
+    def __init__(
+        self,
+        seed: int,
+        registry: Registry,
+        favilla: Engine,
+        only: Sequence[str],
+        refused_share: float = REFUSED_SHARE,
+    ) -> None:
         """`only` holds patterns for function names, `cast` and `relation`; empty means all."""
 
         def wanted(name: str) -> bool:
@@ -64,6 +71,7 @@ class Generator:
 
         self._random = Random(seed)
         self._favilla = favilla
+        self._refused_share = refused_share
         self._finder = Finder(registry.functions, favilla.first_value)
         self._types = registry.types
         self._calls: dict[str, list[Call]] = {}
@@ -129,7 +137,7 @@ class Generator:
         function = next(self._decks[kind])
         if not (calls := self._calls_of(function)):
             return None
-        may_be_refused = self._chance(_REFUSED_SHARE)
+        may_be_refused = self._chance(self._refused_share)
         for daring in (1, 1, 0.5, 0):
             node = self._call(self._random.choice(calls), setup, daring)
             query = self._typed(Query(node, setup))

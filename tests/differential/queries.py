@@ -13,6 +13,8 @@ ROWS = 6
 ENGINE_BATCH_ROWS = 8192
 LONG_ROWS = ENGINE_BATCH_ROWS + 2 * ROWS
 
+_FOLDING_RULE = "org.apache.spark.sql.catalyst.optimizer.ConstantFolding"
+
 # The client cannot read these from Arrow, or their bytes may differ for equal values.
 _READ_AS_TEXT = re.compile(r"interval(?! (day|hour|minute|second))|variant")
 
@@ -52,11 +54,14 @@ class Setup:
     """0 reads the VALUES directly, which Spark does with its interpreter, not generated code."""
     size: str = "short"
     """Or `empty`, or `long` to repeat the rows past the end of a batch."""
+    folds: bool = True
+    """Whether Spark's optimizer computes constants, which it does with its interpreter."""
 
     def settings(self) -> dict[str, str]:
         return {
             "spark.sql.ansi.enabled": str(self.ansi).lower(),
             "spark.sql.session.timeZone": self.zone,
+            "spark.sql.optimizer.excludedRules": "" if self.folds else _FOLDING_RULE,
         }
 
 

@@ -50,6 +50,8 @@ class Tester:
                     self.accepted[reason] += 1
                 elif difference.kind == "values" and self._is_unsteady(query):
                     self.accepted[accepted.UNSTEADY] += 1
+                elif self._depends_on_plan(difference):
+                    self.accepted[accepted.OTHER_PLAN] += 1
                 else:
                     self._record(difference)
 
@@ -83,6 +85,16 @@ class Tester:
     def _is_unsteady(self, query: Query) -> bool:
         return self._spark.answer(query) != self._spark.answer(query)
 
+    def _depends_on_plan(self, found: Difference) -> bool:
+        """Whether Spark gives Favilla's answer for the same rows under another plan."""
+        query = found.query
+        if query.setup.shape not in ("scalar", "generator"):
+            return False
+        plans = ({"partitions": 0}, {"partitions": 1}, {"partitions": 1, "folds": False})
+        others = (other for plan in plans if (other := query.with_setup(**plan)) != query)
+        answers = map(self._spark.answer, others)
+        return any(not differences.compare(query, spark, found.favilla) for spark in answers)
+
     def _record(self, difference: Difference) -> None:
         if difference.cause not in self._shrunk:
             small = differences.shrink(difference, self._check)
@@ -93,7 +105,9 @@ class Tester:
     def _check(self, query: Query) -> Difference | None:
         spark, favilla = self._spark.answer(query), self._favilla.answer(query)
         difference = differences.compare(query, spark, favilla)
-        return None if accepted.reason(query, spark, favilla) else difference
+        if not difference or accepted.reason(query, spark, favilla):
+            return None
+        return None if self._depends_on_plan(difference) else difference
 
 
 def _reorders(query: Query) -> bool:

@@ -1,6 +1,6 @@
 //! The conditions that aggregates raise.
 
-pub use favilla_common::errors::within_group_key_count;
+pub use favilla_common::errors::{dimensions_differ, within_group_key_count};
 
 pub use favilla_functions::errors::wrong_input;
 
@@ -25,9 +25,6 @@ favilla_common::conditions! {
 
     within_group_missing(funcName: Id) = Analysis, "INVALID_WITHIN_GROUP_EXPRESSION.WITHIN_GROUP_MISSING", "42K0K",
         "{funcName} needs WITHIN GROUP (ORDER BY ...).";
-
-    dimensions_differ(functionName: Id, leftDim: Text, rightDim: Text) = Runtime, "VECTOR_DIMENSION_MISMATCH", "22000",
-        "{functionName} needs vectors of one length, but one has {leftDim} elements and another {rightDim}.";
 
     negative_counter(value: Text, function: Id) = Runtime, "COUNTER_DIFF_NEGATIVE_COUNTER_VALUE", "22003",
         "A counter cannot be negative, but {function} was given {value}.";

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use arrow::array::ArrayRef;
+use favilla_common::raw_text;
 use favilla_common::{DataType, Value};
 use favilla_functions::decimal;
 use favilla_functions::hash::{DEFAULT_SEED, murmur3_bytes};
@@ -106,7 +107,7 @@ pub fn hash_code(value: &Value, data_type: &DataType) -> i32 {
         (Value::Decimal(digits), DataType::Decimal(_, scale)) => decimal_hash(*digits, *scale),
         (Value::Int(_) | Value::Float(_), _) if width(data_type) < 8 => bits(value, data_type) as i32,
         (Value::Int(_) | Value::Float(_), _) => long_hash(bits(value, data_type)),
-        (Value::String(text), _) => murmur3_bytes(text.as_bytes(), DEFAULT_SEED),
+        (Value::String(text), _) => murmur3_bytes(&raw_text::to_bytes(text), DEFAULT_SEED),
         // Spark wraps a binary as an array of bytes.
         (Value::Binary(bytes), _) => {
             let bytes = Value::Array(bytes.iter().map(|byte| i64::from(*byte).into()).collect());
@@ -119,7 +120,7 @@ pub fn hash_code(value: &Value, data_type: &DataType) -> i32 {
 /// A value of varying width in Spark's row format.
 fn unsafe_bytes(value: &Value, data_type: &DataType) -> Vec<u8> {
     match (value, data_type) {
-        (Value::String(text), _) => text.as_bytes().into(),
+        (Value::String(text), _) => raw_text::to_bytes(text).into(),
         (Value::Binary(bytes), _) => bytes.to_vec(),
         (Value::Decimal(digits), _) => big_integer_bytes(*digits),
         (Value::Array(items), DataType::Array(array)) => {
@@ -164,7 +165,7 @@ fn unsafe_parts<'a>(
 pub fn hash_code_at(array: &ArrayRef, row: usize, data_type: &DataType) -> i32 {
     use arrow::array::{Array, AsArray};
     match array.as_string_view_opt().filter(|texts| texts.is_valid(row)) {
-        Some(texts) => murmur3_bytes(texts.value(row).as_bytes(), DEFAULT_SEED),
+        Some(texts) => murmur3_bytes(&raw_text::to_bytes(texts.value(row)), DEFAULT_SEED),
         None => hash_code(&Value::from_array(array, row), data_type),
     }
 }

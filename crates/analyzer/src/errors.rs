@@ -183,7 +183,7 @@ favilla_common::conditions! {
     within_group_distinct(funcName: Id) = Analysis, "INVALID_WITHIN_GROUP_EXPRESSION.DISTINCT_UNSUPPORTED", "42K0K",
         "{funcName} cannot take both DISTINCT and WITHIN GROUP.";
 
-    within_group_not_distinct_input(funcName: Id, funcArg: Quoted)
+    within_group_not_distinct_input(funcName: Id, funcArg: Quoted, orderingExpr: Quoted)
         = Analysis, "INVALID_WITHIN_GROUP_EXPRESSION.MISMATCH_WITH_DISTINCT_INPUT", "42K0K",
         "With DISTINCT, {funcName} can be ordered only by its argument {funcArg}.";
 
@@ -275,7 +275,8 @@ favilla_common::conditions! {
         "A generator belongs in a select list or in FROM, not in this {plan}.";
 
     not_a_generator(functionName: Text) = Analysis, "UNSUPPORTED_GENERATOR.NOT_GENERATOR", "42K0E",
-        "{functionName} is not a generator.";
+        "{functionName} is not a generator.",
+        classCanonicalName = "none";
 
     generator_alias_count(aliasesSize: Text, aliasesNames: Text) = Analysis, "UDTF_ALIAS_NUMBER_MISMATCH", "42802",
         "The generator has {aliasesSize} columns, but its names are ({aliasesNames}).";
@@ -369,7 +370,8 @@ favilla_common::conditions! {
 
     // Common table expressions.
     ambiguous_cte(name: Id, config: Quoted) = Analysis, "AMBIGUOUS_ALIAS_IN_NESTED_CTE", "42KD0",
-        "Two nested CTEs are named {name}. Set {config} to CORRECTED for the inner one, or LEGACY for the outer.";
+        "Two nested CTEs are named {name}. Set {config} to CORRECTED for the inner one, or LEGACY for the outer.",
+        docroot = favilla_common::error::parameter::DOC_ROOT;
 
     recursion_in_legacy_mode() = Analysis, "RECURSIVE_CTE_IN_LEGACY_MODE", "42836",
         "WITH RECURSIVE cannot be used while the precedence policy of CTEs is LEGACY.";

@@ -20,6 +20,8 @@ pub struct Attribute {
     pub column: Column,
     /// A reference to `column`, kept so that passing it through a projection allocates nothing.
     pub expr: Expr,
+    /// Whether a set operation made this from a second use of a column. The name then means the first.
+    pub is_repeat: bool,
 }
 
 pub type Attributes = Vec<Arc<Attribute>>;
@@ -27,7 +29,7 @@ pub type Attributes = Vec<Arc<Attribute>>;
 impl Attribute {
     pub fn new(column: Column, metadata: Option<Arc<str>>) -> Arc<Self> {
         let (name, expr) = (column.name.clone(), Expr::column(&column));
-        Arc::new(Self { name, qualifier: Arc::default(), metadata, column, expr })
+        Arc::new(Self { name, qualifier: Arc::default(), metadata, column, expr, is_repeat: false })
     }
 
     pub fn of(column: &Column) -> Arc<Self> {
@@ -46,10 +48,14 @@ impl Attribute {
         Arc::new(Self { qualifier, ..self.copy() })
     }
 
+    pub fn as_repeat(&self) -> Arc<Self> {
+        Arc::new(Self { is_repeat: true, ..self.copy() })
+    }
+
     fn copy(&self) -> Self {
-        let Self { name, qualifier, metadata, column, expr } = self;
+        let Self { name, qualifier, metadata, column, expr, is_repeat } = self;
         let (name, qualifier, metadata) = (name.clone(), qualifier.clone(), metadata.clone());
-        Self { name, qualifier, metadata, column: column.clone(), expr: expr.clone() }
+        Self { name, qualifier, metadata, column: column.clone(), expr: expr.clone(), is_repeat: *is_repeat }
     }
 
     pub fn field(&self) -> Field {
@@ -137,6 +143,9 @@ impl Scope {
             if matches.is_empty() && at > 0 {
                 let named = self.hidden.iter().filter(|hidden| same_name(&hidden.name, &name[at], case_sensitive));
                 matches.extend(named.filter(qualified).unique_by(|attribute| attribute.column.id));
+            }
+            if matches.iter().any(|attribute| !attribute.is_repeat) {
+                matches.retain(|attribute| !attribute.is_repeat);
             }
             match matches[..] {
                 [] => {}

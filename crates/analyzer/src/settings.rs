@@ -7,6 +7,9 @@ favilla_common::settings! {
     /// Whether an item of a select list may name the alias of an earlier one.
     LATERAL_ALIASES: bool = "true", key = "spark.sql.lateralColumnAlias.enableImplicitResolution";
 
+    /// Whether a position in `ORDER BY` counts only the select list, and not the columns that other keys add to it.
+    ORDINALS_FIRST: bool = "true", key = "spark.sql.prioritizeOrdinalResolutionInSort.enabled";
+
     /// The most distinct values that `pivot` accepts when it is not given a list of them.
     PIVOT_MAX_VALUES: usize = "10000", key = "spark.sql.pivotMaxValues";
 

@@ -20,6 +20,9 @@ pub fn require_strings(call: &mut Invocation, mut positions: impl Iterator<Item 
 fn without_casts(call: &mut Invocation) -> Result<Expr> {
     let given = call.exprs();
     let expr = call.overloads(call.name)?;
+    if call.name == "try_parse_url" {
+        call.freeze_label();
+    }
     for (position, original) in given.into_iter().enumerate() {
         let declared = std::mem::replace(&mut call.args[position].expr, original).data_type().clone();
         require(call, position, &[Accepts::Type(declared)])?;

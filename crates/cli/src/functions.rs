@@ -12,8 +12,11 @@ use crate::Result;
 
 pub fn print() -> Result<()> {
     let functions: Vec<_> = favilla_functions::definitions().map(describe).collect();
+    let forms = favilla_functions::FORMS.map(|form| {
+        json!({ "name": form.name(), "kind": "form", "signatures": [form.signature], "doc": form.summary, "examples": form.example })
+    });
     let types: Vec<_> = types().iter().map(DataType::to_string).collect();
-    Ok(writeln!(std::io::stdout(), "{:#}", json!({ "functions": functions, "types": types }))?)
+    Ok(writeln!(std::io::stdout(), "{:#}", json!({ "functions": functions, "forms": forms, "types": types }))?)
 }
 
 fn describe(definition: &Definition) -> Value {

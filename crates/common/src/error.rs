@@ -120,6 +120,15 @@ pub mod parameter {
 
     use crate::{DataType, names};
 
+    /// The value of `docroot`, which Spark gives the conditions whose message links to its manual.
+    pub const DOC_ROOT: &str = "https://spark.apache.org/docs/latest";
+
+    #[doc(hidden)]
+    pub fn reported(parameters: Vec<(&str, String)>) -> Vec<(String, String)> {
+        let reported = parameters.into_iter().filter(|(name, _)| !name.starts_with('_'));
+        reported.map(|(name, value)| (name.trim_start_matches("r#").into(), value)).collect()
+    }
+
     /// Shown as it is.
     pub trait Text {
         fn render(self) -> String;
@@ -201,21 +210,25 @@ pub mod parameter {
 /// Declares error conditions, each as a function that builds the [`Error`].
 ///
 /// Parameters carry Spark's names and one of the kinds in [`parameter`]. See [`crate::errors`] for examples.
+/// One whose name starts with `_` is for the message alone. Those that no caller gives follow it, as `, name = value`.
 #[macro_export]
 macro_rules! conditions {
     ($($(#[$doc:meta])* $function:ident($($parameter:ident: $kind:ident),* $(,)?)
-        = $class:ident, $condition:literal, $sqlstate:literal, $message:literal;)*) => {$(
+        = $class:ident, $condition:literal, $sqlstate:literal, $message:literal $(, $fixed:ident = $value:expr)*;)*) => {$(
         $(#[$doc])*
         #[cold]
         #[allow(non_snake_case, clippy::too_many_arguments, clippy::useless_format)]
         pub fn $function($($parameter: impl $crate::error::parameter::$kind),*) -> $crate::Error {
             $(let $parameter = $crate::error::parameter::$kind::render($parameter);)*
+            $(let $fixed = $value.to_string();)*
             $crate::error::Details {
                 class: $crate::ErrorClass::$class,
                 condition: $condition.into(),
                 sqlstate: $sqlstate.into(),
                 message: format!($message),
-                parameters: vec![$((stringify!($parameter).trim_start_matches("r#").into(), $parameter)),*],
+                parameters: $crate::error::parameter::reported(vec![
+                    $((stringify!($parameter), $parameter),)* $((stringify!($fixed), $fixed),)*
+                ]),
                 origin: $crate::Origin::default(),
             }
             .into()

@@ -60,6 +60,21 @@ crate::conditions! {
         = Analysis, "INVALID_WITHIN_GROUP_EXPRESSION.WRONG_NUM_ORDERINGS", "42K0K",
         "{funcName} takes {expectedNum} WITHIN GROUP keys here, not {actualNum}.";
 
+    char_or_varchar() = Analysis, "UNSUPPORTED_CHAR_OR_VARCHAR_AS_STRING", "0A000",
+        "Only a table's columns can be CHAR or VARCHAR. Use STRING.";
+
+    dimensions_differ(functionName: Id, leftDim: Text, rightDim: Text) = Runtime, "VECTOR_DIMENSION_MISMATCH", "22000",
+        "{functionName} needs vectors of one length, but one has {leftDim} elements and another {rightDim}.";
+
+    mixed_parameters() = Analysis, "INVALID_QUERY_MIXED_QUERY_PARAMETERS", "42613",
+        "A statement may have named or positional parameters, but not both.";
+
+    misplaced_default() = Analysis, "DEFAULT_PLACEMENT_INVALID", "42608",
+        "DEFAULT stands for a whole value, and cannot be part of an expression.";
+
+    too_long(limit: Text) = Runtime, "EXCEED_LIMIT_LENGTH", "54006",
+        "A string is longer than the {limit} characters that its type allows.";
+
     index_of_zero() = Runtime, "INVALID_INDEX_OF_ZERO", "22003",
         "Positions start at 1, or at -1 from the end; 0 is none.";
 

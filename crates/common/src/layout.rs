@@ -11,7 +11,7 @@ use arrow::compute::{CastOptions, cast_with_options};
 use arrow::datatypes::{self as a, DataType as Arrow, FieldRef, IntervalMonthDayNanoType, TimeUnit};
 
 use crate::spatial::SpatialKind;
-use crate::{DataType, Field, Result, errors};
+use crate::{DataType, Field, Result, errors, raw_text};
 
 const ZONE: &str = "UTC";
 
@@ -149,7 +149,7 @@ pub enum Direction {
 }
 
 /// Gives the same values another Arrow layout. Struct fields match by position, and a timestamp keeps its count
-/// whatever its zone. This is not Spark's `CAST`.
+/// whatever its zone. On the way out, bytes that are not UTF-8 become U+FFFD. This is not Spark's `CAST`.
 pub fn conform(array: &ArrayRef, to: &Arrow, direction: Direction) -> Result<ArrayRef> {
     let child = |array: &ArrayRef, field: &FieldRef| conform(array, field.data_type(), direction);
     let cast = |to: &Arrow| cast_with_options(array, to, &CastOptions { safe: false, ..Default::default() });
@@ -173,6 +173,7 @@ pub fn conform(array: &ArrayRef, to: &Arrow, direction: Direction) -> Result<Arr
             let entries = child(&(Arc::new(entries) as ArrayRef), field)?.as_struct().clone();
             Arc::new(MapArray::try_new(field.clone(), offsets, entries, nulls, *sorted)?)
         }
+        (Arrow::Utf8View, _) if direction == Direction::Out => arrow::compute::cast(&raw_text::replaced(array), to)?,
         (from, _) if from == to => array.clone(),
         (Arrow::Timestamp(_, zone), Arrow::Timestamp(unit, _)) => {
             let data = cast(&Arrow::Timestamp(*unit, zone.clone()))?.into_data();

@@ -10,6 +10,7 @@ pub mod layout;
 pub mod names;
 pub mod options;
 pub mod origin;
+pub mod raw_text;
 pub mod settings;
 pub mod spatial;
 pub mod stack;

@@ -127,7 +127,10 @@ pub fn decode(streams: &[Bytes], schema: Option<Fields>) -> Result<Table> {
 }
 
 fn conform(batch: &RecordBatch, schema: &SchemaRef, direction: Direction) -> Result<RecordBatch> {
-    let column = |(array, field): (&ArrayRef, &a::FieldRef)| layout::conform(array, field.data_type(), direction);
+    let column = |(array, field): (&ArrayRef, &a::FieldRef)| {
+        let array = layout::conform(array, field.data_type(), direction)?;
+        Result::<_>::Ok(if direction == Direction::In { favilla_common::raw_text::admitted(&array) } else { array })
+    };
     let columns = batch.columns().iter().zip(schema.fields()).map(column).try_collect()?;
     Ok(RecordBatch::try_new_with_options(
         schema.clone(),

@@ -53,7 +53,8 @@ favilla_common::conditions! {
         "The operation {handle} has ended and its results were released.";
 
     position_not_available(responseId: Text) = Sql, "INVALID_CURSOR.POSITION_NOT_AVAILABLE", "HY109",
-        "The results after response {responseId} are no longer held.";
+        "The results after response {responseId} are no longer held.",
+        index = "unknown";
 
     cursor_disconnected() = Sql, "INVALID_CURSOR.DISCONNECTED", "HY109",
         "Another call has taken over these results.";

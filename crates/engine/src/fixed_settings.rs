@@ -39,7 +39,6 @@ fixed! {
     "spark.sql.parquet.int96AsTimestamp" = "true",
     "spark.sql.path.enabled" = "false",
     "spark.sql.preserveCharVarcharTypeInfo" = "false",
-    "spark.sql.prioritizeOrdinalResolutionInSort.enabled" = "true",
     "spark.sql.selfJoinAutoResolveAmbiguity" = "true",
     "spark.sql.sources.validatePartitionColumns" = "true",
     "spark.sql.stableDerivedColumnAlias.enabled" = "false",

@@ -116,6 +116,8 @@ fn implicit_cast(from: &DataType, choice: &Accepts, config: &Config) -> Option<D
         (String, Accepts::Type(to)) => to.is_numeric() || is_datetime(to) || matches!(to, Binary | Time(_)),
         (_, Accepts::Decimal) => return decimal::shape(from).map(|(precision, scale)| Decimal(precision, scale)),
         (Date, Accepts::AnyTimestamp) => true,
+        (Time(_), Accepts::Type(to)) if is_datetime(to) => true,
+        (_, Accepts::Time) => ansi && is_datetime(from),
         (_, Accepts::Type(String)) => is_atomic(from) || (ansi && *from == CalendarInterval),
         (Array(from), Accepts::Type(Array(to))) => {
             return Some(DataType::array(inner(&from.element, &to.element)?, true));

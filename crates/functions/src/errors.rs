@@ -8,12 +8,16 @@ use itertools::Itertools;
 pub use favilla_common::errors::interval_overflow;
 
 favilla_common::conditions! {
+    rejected(sqlExpr: Quoted, msg: Text, hint: Text) = Analysis, "DATATYPE_MISMATCH.TYPE_CHECK_FAILURE_WITH_HINT", "42K09",
+        "{sqlExpr} is not valid: {msg}{hint}";
+
     unresolved_routine(routineName: Name, searchPath: Text) = Analysis, "UNRESOLVED_ROUTINE", "42883",
         "There is no function named {routineName} in {searchPath}.";
 
     wrong_argument_count(functionName: Id, expectedNum: Text, actualNum: Text)
         = Analysis, "WRONG_NUM_ARGS.WITHOUT_SUGGESTION", "42605",
-        "{functionName} takes {expectedNum} arguments, not {actualNum}.";
+        "{functionName} takes {expectedNum} arguments, not {actualNum}.",
+        docroot = favilla_common::error::parameter::DOC_ROOT;
 
     named_arguments_unsupported(functionName: Id) = Analysis, "NAMED_PARAMETERS_NOT_SUPPORTED", "4274K",
         "{functionName} takes its arguments by position only.";

@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::datatypes::{ArrowNativeType, DataType as Arrow, IntervalMonthDayNano, IntervalUnit};
-use favilla_common::Result;
+use favilla_common::{Result, raw_text};
 
 use crate::{arrays, compare};
 
@@ -105,8 +105,8 @@ fn row_hasher<S: State>(array: &ArrayRef) -> RowHasher<'_, S> {
             int(value.months, int(value.days, long(value.nanoseconds, hash)))
         }),
         Arrow::Utf8View => {
-            let strings = array.as_string_view();
-            valid(array, |row, hash: S| hash.add(strings.value(row).as_bytes()))
+            let bytes = raw_text::to_binary(array.as_string_view());
+            valid(array, move |row, hash: S| hash.add(bytes.value(row)))
         }
         Arrow::BinaryView => {
             let binary = array.as_binary_view();

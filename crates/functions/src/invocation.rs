@@ -7,7 +7,7 @@ use favilla_plan::{AggregateCall, Call, EvalMode, Expr, Kind, Semantics};
 use itertools::Itertools;
 
 use crate::coercion::{self, Accepts};
-use crate::{Typed, errors, evaluate_constant, is_foldable, label, resolve, signature};
+use crate::{Typed, can_cast, errors, evaluate_constant, is_constant_argument, label, resolve, signature};
 
 pub struct Invocation<'a> {
     /// The name that was called, in lower case.
@@ -98,6 +98,12 @@ impl Invocation<'_> {
     pub fn expect(&mut self, position: usize, choices: &[Accepts]) -> Result<DataType> {
         let target = coercion::implicit_type(&self.data_type(position), choices, self.config)
             .ok_or_else(|| self.unexpected_type(position, Accepts::describe(choices)))?;
+        let Typed { expr, label } = &self.args[position];
+        let is_time = |data_type: &DataType| matches!(data_type, DataType::Time(_));
+        if (is_time(expr.data_type()) || is_time(&target)) && !can_cast(expr.data_type(), &target, self.semantics.mode)
+        {
+            return Err(errors::cannot_cast(label, expr.data_type(), &target));
+        }
         self.cast(position, &target)?;
         Ok(target)
     }
@@ -136,7 +142,7 @@ impl Invocation<'_> {
     /// The value of an argument, if it is constant.
     pub fn try_constant(&self, position: usize) -> Result<Option<Value>> {
         let expr = &self.args[position].expr;
-        is_foldable(expr).then(|| evaluate_constant(expr)).transpose()
+        is_constant_argument(expr).then(|| evaluate_constant(expr)).transpose()
     }
 
     /// The value of an argument that must be constant, which also becomes a literal.

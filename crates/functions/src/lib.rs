@@ -81,7 +81,8 @@
 //! | `parameters = "text, upper = 'X'"` | Names for `name => value`, and defaults. Also checks the arity. |
 //! | `lambda = f` | Makes it higher-order. See [`LambdaTyper`], and [`Args::lambda`] for the kernel's side. |
 //!
-//! A function refuses collated strings until `collation/calls.rs` says what it does with them.
+//! A function refuses collated strings until `collation/calls.rs` says what it does with them. One that reads the bytes
+//! of a string, or reads it as Java would, is listed in `strays.rs`.
 //!
 //! A kernel returns [`Args::rows`] values in exactly the layout of the call's type, and handles NULL itself. With
 //! `#[kernel("name", prepare)] fn(call: &Expr) -> Result<Kernel>` it can do work once, from the types and literals.
@@ -98,6 +99,8 @@ mod datum;
 pub mod decimal;
 pub mod errors;
 mod evaluator;
+mod foldable;
+mod forms;
 pub mod hash;
 mod invocation;
 mod label;
@@ -111,6 +114,7 @@ pub mod rows;
 pub mod settings;
 mod signature;
 pub mod spatial;
+mod strays;
 pub mod text;
 pub mod variant;
 
@@ -119,6 +123,8 @@ pub use coercion::Accepts;
 pub use datum::{Args, Datum, Kernel, TaskState};
 pub use evaluator::{Evaluator, Lambda, evaluate_constant, is_foldable};
 pub use favilla_macros::{function, kernel, resolver};
+pub use foldable::is_constant_argument;
+pub use forms::{FORMS, Form};
 pub use invocation::Invocation;
 pub use label::{Typed, literal_label, ordinal};
 pub use missing::unknown_function;

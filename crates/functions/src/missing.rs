@@ -6,8 +6,8 @@ use favilla_common::{Error, names};
 use crate::errors::unresolved_routine;
 
 /// A `*` stands for the rest of a family's names.
-const MISSING: &str = "distributed_* from_avro from_protobuf measure pandas_* \
-    python_worker_logs schema_of_avro timestamp_nanos to_avro to_protobuf unix_nanos unwrap_udt";
+const MISSING: &str = "distributed_* from_protobuf measure pandas_* python_worker_logs timestamp_nanos to_protobuf \
+    unix_nanos unwrap_udt";
 
 /// The error for a call of a function that is not defined.
 pub fn unknown_function(name: &[impl AsRef<str>]) -> Error {

@@ -8,7 +8,7 @@ use favilla_plan::{Expr, Kind};
 use itertools::Itertools;
 
 use crate::signature::{Overload, Overloads};
-use crate::{Invocation, Kernel, operators};
+use crate::{Invocation, Kernel, operators, strays};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Category {
@@ -119,7 +119,8 @@ pub(crate) fn kernel_for(name: &str, call: &Expr) -> Result<Kernel> {
     let found = overload_for(name, call).map(|overload| overload.definition.kernel);
     let found = found.or_else(|| DEFINITIONS.get(name)?.kernel);
     let types = || call.args().iter().map(Expr::data_type).join(", ");
-    found.ok_or_else(|| errors::internal(format_args!("No kernel computes {name}({})", types())))?(call)
+    let prepare = found.ok_or_else(|| errors::internal(format_args!("No kernel computes {name}({})", types())))?;
+    Ok(strays::adapt(name, prepare(call)?))
 }
 
 /// Whether a call or a cast gives NULL whenever one of its arguments is NULL. False when that is not known.

@@ -18,7 +18,8 @@ pub fn semantics(config: &Config) -> Semantics {
 ///
 /// A lambda is a [`Kind::Lambda`] that has the type and nullability of its body.
 pub fn resolve(name: &str, args: Vec<Typed>, config: &Config) -> Result<Typed> {
-    invoke(name, args, semantics(config), config)
+    let Typed { expr, label } = invoke(name, args, semantics(config), config)?;
+    Ok(Typed { expr: crate::foldable::mark_if_late(name, expr), label })
 }
 
 /// Like [`resolve`], with `name => value` arguments after the positional ones.

@@ -222,7 +222,10 @@ pub(crate) fn resolve(call: &mut Invocation, name: &str) -> Result<Expr> {
         call.semantics.mode = EvalMode::Try;
     }
     for (position, parameter) in chosen.parameters.iter().enumerate() {
-        if call.expect(position, std::slice::from_ref(&parameter.accepts)).is_err() {
+        if let Err(error) = call.expect(position, std::slice::from_ref(&parameter.accepts)) {
+            if !error.is("DATATYPE_MISMATCH.UNEXPECTED_INPUT_TYPE") {
+                return Err(error);
+            }
             let choices = candidates.iter().filter_map(|o| Some(o.parameters.get(position)?.accepts.clone()));
             return Err(call.unexpected_type(position, Accepts::describe(&choices.unique().collect_vec())));
         }

@@ -48,14 +48,14 @@ favilla_common::conditions! {
     /// What is wrong with a file's content. The scan adds the file's name.
     damaged(reason: Text) = Spark, "FAVILLA_DAMAGED_FILE", "KD001", "{reason}";
 
-    failed_read(path: Text, reason: Text) = Spark, "FAILED_READ_FILE.NO_HINT", "KD001",
-        "Cannot read {path}: {reason}";
+    failed_read(path: Text, _reason: Text) = Spark, "FAILED_READ_FILE.NO_HINT", "KD001",
+        "Cannot read {path}: {_reason}";
 
     file_not_found(path: Text) = Spark, "FAILED_READ_FILE.FILE_NOT_EXIST", "KD001",
         "{path} has gone since its folder was listed. Create the DataFrame again to read the current files.";
 
-    unreadable_footer(path: Text, reason: Text) = Spark, "FAILED_READ_FILE.CANNOT_READ_FILE_FOOTER", "KD001",
-        "{path} is damaged or is not a Parquet file: {reason}";
+    unreadable_footer(path: Text, _reason: Text) = Spark, "FAILED_READ_FILE.CANNOT_READ_FILE_FOOTER", "KD001",
+        "{path} is damaged or is not a Parquet file: {_reason}";
 
     column_type_mismatch(path: Text, column: Text, expectedType: Text, actualType: Text)
         = Spark, "FAILED_READ_FILE.PARQUET_COLUMN_DATA_TYPE_MISMATCH", "KD001",
@@ -94,8 +94,8 @@ favilla_common::conditions! {
     /// Why a file could not be encoded or stored. The task adds the folder's name.
     write_failed(reason: Text) = Spark, "FAVILLA_WRITE_FAILED", "58030", "{reason}";
 
-    task_write_failed(path: Text, reason: Text) = Spark, "TASK_WRITE_FAILED", "58030",
-        "Cannot write rows to {path}: {reason}";
+    task_write_failed(path: Text, _reason: Text) = Spark, "TASK_WRITE_FAILED", "58030",
+        "Cannot write rows to {path}: {_reason}";
 
     write_superseded(path: Text) = Spark, "FAVILLA_CONCURRENT_WRITE", "40001",
         "Another writer cancelled this write to {path}. None of its rows were stored.";

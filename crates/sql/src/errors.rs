@@ -1,6 +1,7 @@
 //! The error conditions of parsing.
 
-pub use favilla_common::errors::{interval_overflow, invalid_typed_literal, qualified_temp_view};
+use favilla_common::error::parameter::DOC_ROOT;
+pub use favilla_common::errors::{interval_overflow, invalid_typed_literal, mixed_parameters, qualified_temp_view};
 
 favilla_common::conditions! {
     syntax(error: Text, hint: Text) = Parse, "PARSE_SYNTAX_ERROR", "42601", "Syntax error at {error}{hint}.";
@@ -33,9 +34,6 @@ favilla_common::conditions! {
 
     unbound_parameter(name: Text) = Analysis, "UNBOUND_SQL_PARAMETER", "42P02",
         "The parameter {name} has no value. Pass one in `args`.";
-
-    mixed_parameters() = Analysis, "INVALID_QUERY_MIXED_QUERY_PARAMETERS", "42613",
-        "A query may have named or positional parameters, but not both.";
 
     number_out_of_range(rawStrippedQualifier: Text, minValue: Text, maxValue: Text, typeName: Text)
         = Parse, "INVALID_NUMERIC_LITERAL_RANGE", "22003",
@@ -83,7 +81,7 @@ favilla_common::conditions! {
     duplicate_key(keyColumn: Id) = Parse, "DUPLICATE_KEY", "23505", "The option {keyColumn} is given more than once.";
 
     missing_window(windowName: Text) = Analysis, "MISSING_WINDOW_SPECIFICATION", "42P20",
-        "No WINDOW clause defines {windowName}.";
+        "No WINDOW clause defines {windowName}.", docroot = DOC_ROOT;
 
     repeated_window(windowName: Id) = Parse, "INVALID_SQL_SYNTAX.REPETITIVE_WINDOW_DEFINITION", "42000",
         "The window {windowName} is defined more than once.";

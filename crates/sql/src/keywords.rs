@@ -66,6 +66,8 @@ impl Parser<'_> {
             "SELECT" => self.starts_operand(ahead + 1),
             "VALUES" => self.starts_operand(ahead + 1) && !matches!(self.key(ahead + 1), "*" | "+" | "IS" | "IN"),
             "FROM" => self.is_name(ahead + 1) || self.key(ahead + 1) == "(",
+            // A column may be named `with`.
+            "WITH" if matches!(self.key(ahead + 2), ")" | ",") => false,
             "WITH" | "TABLE" => self.kind(ahead + 1) == Kind::QuotedName || self.kind(ahead + 1) == Kind::Word,
             _ => false,
         }

@@ -1,6 +1,6 @@
 //! String literals and parameter markers, which may stand wherever a literal does.
 
-use favilla_common::{Config, Result, Value};
+use favilla_common::{Config, Result, Value, raw_text};
 use favilla_plan::unresolved::{Expr, ExprKind};
 
 use crate::errors;
@@ -85,10 +85,11 @@ impl Parser<'_> {
 
     /// The value of the next token, which is a string.
     pub fn single_string(&mut self) -> String {
-        match self.advance() {
+        let text = match self.advance() {
             raw if raw.starts_with(['r', 'R']) => raw[2..raw.len() - 1].into(),
             quoted => unquote(quoted, self.config),
-        }
+        };
+        raw_text::from_bytes(text.as_bytes()).into()
     }
 
     /// An integer without a sign, such as a type's length.

@@ -5,6 +5,7 @@ use arrow::buffer::OffsetBuffer;
 use arrow::compute::{SortColumn, SortOptions, lexsort_to_indices};
 use datafusion_expr::EmitTo;
 use favilla_common::errors::limit_exceeded;
+use favilla_common::raw_text;
 use favilla_functions::prelude::*;
 use favilla_functions::{arrays, compare};
 
@@ -159,7 +160,11 @@ fn join(aggregate: &Aggregate, lists: Lists) -> Result<ArrayRef> {
         }
         results.append_option((!rows.is_empty()).then_some(&joined));
     }
-    Ok(if text.is_some() { Arc::new(results.finish().to_string_view()?) } else { Arc::new(results.finish()) })
+    Ok(if text.is_some() {
+        raw_text::rejoined(&(Arc::new(results.finish().to_string_view()?) as ArrayRef))
+    } else {
+        Arc::new(results.finish())
+    })
 }
 
 /// The first input, with the rows of each group stably sorted by the `WITHIN GROUP` keys.

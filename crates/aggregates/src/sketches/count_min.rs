@@ -97,7 +97,7 @@ impl Stored for CountMin {
                 Ok(())
             }));
         }
-        let texts = inputs[0].as_string_view_opt().map(|texts| texts.clone().to_binary_view());
+        let texts = inputs[0].as_string_view_opt().map(favilla_common::raw_text::to_binary);
         let binaries = texts.unwrap_or_else(|| inputs[0].as_binary_view().clone());
         Ok(Box::new(move |counters, row| {
             let first = murmur3_bytes(binaries.value(row), 0);

@@ -1,5 +1,7 @@
 //! The conditions that sketches raise.
 
+pub use favilla_functions::errors::rejected;
+
 favilla_common::conditions! {
     invalid_hll(function: Id) = Runtime, "HLL_INVALID_INPUT_SKETCH_BUFFER", "22546",
         "{function} was given a binary that is not an HLL sketch. `hll_sketch_agg` makes one.";
@@ -42,9 +44,6 @@ favilla_common::conditions! {
 
     rank_out_of_range(functionName: Id) = Runtime, "KLL_SKETCH_INVALID_QUANTILE_RANGE", "22003",
         "In {functionName}, a rank must be from 0.0 to 1.0.";
-
-    rejected(sqlExpr: Quoted, msg: Text, hint: Text) = Analysis, "DATATYPE_MISMATCH.TYPE_CHECK_FAILURE_WITH_HINT", "42K09",
-        "{sqlExpr} is not valid: {msg}{hint}";
 
     bit_out_of_range(bitPosition: Text, bitmapNumBytes: Text, bitmapNumBits: Text)
         = ArrayIndexOutOfBounds, "INVALID_BITMAP_POSITION", "22003",

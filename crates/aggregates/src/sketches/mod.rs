@@ -68,7 +68,7 @@ enum Keys {
 impl Keys {
     fn new(array: &ArrayRef) -> Result<Self> {
         Ok(if let Some(texts) = array.as_string_view_opt() {
-            Self::Bytes(texts.clone().to_binary_view())
+            Self::Bytes(favilla_common::raw_text::to_binary(texts))
         } else if let Some(binaries) = array.as_binary_view_opt() {
             Self::Bytes(binaries.clone())
         } else if let Some(lists) = array.as_list_opt::<i32>() {

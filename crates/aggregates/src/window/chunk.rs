@@ -51,13 +51,20 @@ impl Chunk {
 
     /// The frame of each row. `bounds` holds the values of a range frame's offsets.
     pub fn frames(&self, frame: &favilla_plan::Frame, bounds: &[ArrayRef]) -> Result<Vec<Frame>> {
-        let starts = self.edges(frame.unit, &frame.start, bounds.first(), false)?;
-        let ends = self.edges(frame.unit, &frame.end, bounds.last(), true)?;
+        let ends = self.edges(frame.unit, &frame.end, bounds.last(), None)?;
+        let starts = self.edges(frame.unit, &frame.start, bounds.first(), Some(&ends))?;
         Ok(starts.into_iter().zip(ends).map(|(start, end)| start..end.max(start)).collect())
     }
 
-    /// For each row, the first row at the bound, or the first `past` it.
-    fn edges(&self, unit: FrameUnit, bound: &FrameBound, values: Option<&ArrayRef>, past: bool) -> Result<Vec<u32>> {
+    /// For each row, the first row past the end of its frame; or, given those `ends`, the first row at its start.
+    fn edges(
+        &self,
+        unit: FrameUnit,
+        bound: &FrameBound,
+        values: Option<&ArrayRef>,
+        ends: Option<&[u32]>,
+    ) -> Result<Vec<u32>> {
+        let past = ends.is_none();
         let shifted = |rows: i64| {
             let shift = rows.saturating_add(past.into()) as isize;
             self.map_rows(|row, group| row.saturating_add_signed(shift).clamp(group.start, group.end) as u32)
@@ -75,13 +82,14 @@ impl Chunk {
             }
             (FrameUnit::Range, _) => {
                 let ((key, order), values) = self.keys.last().zip(self.order).zip(values).ok_or_else(invalid)?;
-                self.search(key, order, values, past)?
+                self.search(key, order, values, ends)?
             }
         })
     }
 
-    /// As in Spark, the edge only moves forward, even where adding months makes a bound step back.
-    fn search(&self, key: &ArrayRef, order: SortOrder, bounds: &ArrayRef, past: bool) -> Result<Vec<u32>> {
+    /// As in Spark, the edge only moves forward, even where adding months makes a bound step back. A start
+    /// waits for its end, so a bound that wraps around costs only its own row.
+    fn search(&self, key: &ArrayRef, order: SortOrder, bounds: &ArrayRef, ends: Option<&[u32]>) -> Result<Vec<u32>> {
         let compare = comparator(key, bounds)?;
         let (key_nulls, bound_nulls) = (key.logical_nulls(), bounds.logical_nulls());
         let position = |edge: usize, row: usize| {
@@ -90,11 +98,12 @@ impl Chunk {
             let reversed = if has_null { !order.nulls_first } else { order.descending };
             if reversed { compare(edge, row).reverse() } else { compare(edge, row) }
         };
-        let stop = if past { Ordering::Greater } else { Ordering::Equal };
+        let stop = if ends.is_none() { Ordering::Greater } else { Ordering::Equal };
         let mut edge = 0;
         Ok(self.map_rows(|row, group| {
             edge = edge.max(group.start);
-            while edge < group.end && position(edge, row) < stop {
+            let limit = ends.map_or(group.end, |ends| ends[row] as usize);
+            while edge < limit && position(edge, row) < stop {
                 edge += 1;
             }
             edge as u32

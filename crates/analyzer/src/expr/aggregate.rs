@@ -71,7 +71,7 @@ impl Analyzer<'_> {
             _ => self.arguments(name, &call.args)?,
         };
         let (mut keys, key_labels): (Vec<_>, Vec<_>) = self.sort_keys(&call.within_group)?.into_iter().unzip();
-        check_within_group(name, call, &args, &keys)?;
+        check_within_group(name, call, &args, &keys, &key_labels)?;
         if call.ignore_nulls == Some(true) && !CHOOSING.contains(&name) && !COLLECTING.contains(&name) {
             return Err(errors::unsupported_syntax(name, "IGNORE NULLS"));
         }
@@ -163,7 +163,13 @@ pub fn filtered(aggregate: &Expr, condition: &Expr) -> Expr {
     aggregate.rebuilt(Kind::Aggregate(AggregateCall { has_filter: true, ..call.clone() }), args)
 }
 
-fn check_within_group(name: &str, call: &FunctionCall, args: &[Typed], keys: &[SortKey]) -> Result<()> {
+fn check_within_group(
+    name: &str,
+    call: &FunctionCall,
+    args: &[Typed],
+    keys: &[SortKey],
+    labels: &[String],
+) -> Result<()> {
     match (args.first(), keys.len()) {
         _ if call.distinct && ORDERED_SET.contains(&name) => Err(errors::within_group_distinct(name)),
         (_, 0) => Ok(()),
@@ -171,7 +177,7 @@ fn check_within_group(name: &str, call: &FunctionCall, args: &[Typed], keys: &[S
             let is_value = |key: &SortKey| key.expr == value.expr;
             match !call.distinct || keys.iter().all(is_value) {
                 true => Ok(()),
-                false => Err(errors::within_group_not_distinct_input(name, &value.label)),
+                false => Err(errors::within_group_not_distinct_input(name, &value.label, labels.join(", "))),
             }
         }
         _ if !ORDERED_SET.contains(&name) => Err(errors::unsupported_syntax(name, "WITHIN GROUP (ORDER BY ...)")),

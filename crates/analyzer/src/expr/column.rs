@@ -98,12 +98,22 @@ impl Analyzer<'_> {
         if let Some(alias) = self.lateral_alias(name)? {
             return starting_with(alias);
         }
+        if let Some(key) = self.grouping_set_key(name) {
+            return Ok(Some(key));
+        }
         let outer = |found: Found| complete(Bound::outer(&found.attribute), name, found.parts, config);
         let mut enclosing = self.clauses.iter_mut().rev().skip(1);
         if let Some(bound) = enclosing.find_map(|clause| clause.find(name, inside, case_sensitive, outer).transpose()) {
             return bound.map(Some);
         }
         self.variable(name)?.map(|(variable, parts)| fields(variable, &name[parts..], config)).transpose()
+    }
+
+    /// After grouping sets, a key that is an expression can be named by its label.
+    fn grouping_set_key(&self, name: &[String]) -> Option<Bound> {
+        let ([word], groups) = (name, self.clause().groups.as_ref()?) else { return None };
+        let key = groups.sets.as_ref().and(groups.keys.iter().find(|key| self.same_name(&key.column.name, word)))?;
+        Some(Bound::new(key.expr.clone(), word))
     }
 
     fn lateral_alias(&self, name: &[String]) -> Result<Option<Bound>> {

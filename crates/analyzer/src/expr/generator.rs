@@ -92,9 +92,12 @@ impl Analyzer<'_> {
         generator: Generator,
         args: &[unresolved::Expr],
     ) -> Result<Vec<Bound>> {
+        let parameter = if generator == Generator::Inline { "input" } else { "collection" };
+        if args.is_empty() && !matches!(generator, Generator::Stack | Generator::JsonTuple) {
+            return Err(favilla_functions::errors::missing_parameter(name, parameter, 0));
+        }
         let [arg] = args else { return self.exprs(args) };
         let ExprKind::NamedArgument { name: given, value } = &*arg.kind else { return self.exprs(args) };
-        let parameter = if generator == Generator::Inline { "input" } else { "collection" };
         match given.eq_ignore_ascii_case(parameter) {
             true => self.expand(value),
             false => Err(favilla_functions::errors::unknown_parameter(name, given, [parameter])),

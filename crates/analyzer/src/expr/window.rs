@@ -217,6 +217,11 @@ impl Analyzer<'_> {
             _ if key_type.is_numeric() && (offset_type.is_numeric() || *offset_type == String) => {
                 (self.cast(offset.expr.clone(), key_type)?, key_type.clone())
             }
+            (YearMonthInterval(..) | DayTimeInterval(..), _)
+                if offset_type.is_integral() || matches!(offset_type, Decimal(..) | String) =>
+            {
+                (self.cast(offset.expr.clone(), key_type)?, key_type.clone())
+            }
             (Date, Long) if value.as_int().is_some_and(|days| i32::try_from(days).is_ok()) => {
                 (self.cast(offset.expr.clone(), &Int)?, Date)
             }

@@ -13,7 +13,9 @@ use crate::analyzer::Analyzer;
 use crate::errors;
 use crate::expr::{Bound, Clause, ClauseKind, constant, int, sort_key};
 use crate::resolved::{Parts, Resolved};
+use crate::scope::Attribute;
 use crate::select::Select;
+use crate::settings::ORDINALS_FIRST;
 
 impl Analyzer<'_> {
     pub(super) fn filter(
@@ -95,7 +97,13 @@ impl Analyzer<'_> {
     }
 
     fn order_by(&mut self, input: &Resolved, keys: &[SortKey<unresolved::Expr>]) -> Result<Vec<SortKey>> {
-        let columns = input.attributes();
+        let mut columns = input.attributes().clone();
+        if !self.config.get(ORDINALS_FIRST) && keys.len() > 1 {
+            for key in keys.iter().filter(|key| !matches!(*key.expr.kind, ExprKind::Ordinal(_))) {
+                self.named_sort_key(key)?;
+            }
+            columns.extend(self.clause().dropped.iter().unique().map(Attribute::of));
+        }
         let mut resolved = Vec::new();
         for key in keys {
             match *key.expr.kind {

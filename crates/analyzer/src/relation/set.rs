@@ -57,8 +57,15 @@ impl Analyzer<'_> {
             }
             _ => left.with_column(column),
         };
-        let attributes = left.attributes().iter().zip(columns).map(attribute).collect_vec();
-        let ids = left.attributes().iter().zip(&attributes).map(|(old, new)| (old.column.id, new.column.id)).collect();
+        let mut attributes = left.attributes().iter().zip(columns).map(attribute).collect_vec();
+        let mut seen = HashSet::new();
+        for (old, new) in left.attributes().iter().zip(&mut attributes) {
+            if old.column.data_type.same_type(&new.column.data_type, false) && !seen.insert(old.column.id) {
+                *new = new.as_repeat();
+            }
+        }
+        let ids =
+            left.attributes().iter().zip(&attributes).rev().map(|(old, new)| (old.column.id, new.column.id)).collect();
         let lineage = Lineage::over([(left.clone(), Some(Arc::new(ids)))]);
         Ok(Parts::new(plan, Scope::new(attributes, vec![]), lineage).into())
     }

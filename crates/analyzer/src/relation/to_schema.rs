@@ -11,15 +11,10 @@ use crate::expr::Bound;
 use crate::expr::fields::{field_of, lambda, null_if_null};
 use crate::resolved::Resolved;
 
-favilla_common::conditions! {
-    schema_with_lengths() = Analysis, "UNSUPPORTED_CHAR_OR_VARCHAR_AS_STRING", "0A000",
-        "A DataFrame's schema cannot have char or varchar. Use string.";
-}
-
 impl Analyzer<'_> {
     pub(super) fn conform(&mut self, input: &Resolved, schema: &Fields) -> Result<Resolved> {
         if schema.iter().any(|field| field.data_type != field.data_type.without_char_lengths()) {
-            return Err(schema_with_lengths());
+            return Err(favilla_common::errors::char_or_varchar());
         }
         self.select_with(input, |this| {
             let columns = input.attributes().iter().map(|column| (Bound::from(column), column.column.nullable));

@@ -57,7 +57,7 @@ pub(super) fn own_name(function: &FunctionDeclaration) -> &str {
 }
 
 fn check_type(data_type: &DataType) -> Result<()> {
-    if *data_type == data_type.without_char_lengths() { Ok(()) } else { Err(errors::char_type()) }
+    if *data_type == data_type.without_char_lengths() { Ok(()) } else { Err(favilla_common::errors::char_or_varchar()) }
 }
 
 fn has_unnamed_column(query: &Relation) -> bool {

@@ -66,7 +66,7 @@ impl Analyzer<'_> {
         let (FunctionBody::Table { query, .. }, Returns::Table(columns)) =
             (&declaration.body.parsed, &function.returns)
         else {
-            return Err(errors::not_table_function(&function.name));
+            return Err(crate::errors::not_a_table_function(&function.name));
         };
         let given = self.scalars("Project", &Resolved::one_row(), |this| this.given_arguments(function, args))?;
         let (body, arguments) = self.in_function(function, &given, |inner, parameters| {

@@ -4,9 +4,6 @@ favilla_common::conditions! {
     not_scalar(functionName: Name) = Analysis, "NOT_A_SCALAR_FUNCTION", "42887",
         "{functionName} returns a table, so it belongs in FROM.";
 
-    not_table_function(functionName: Name) = Analysis, "NOT_A_TABLE_FUNCTION", "42887",
-        "{functionName} returns a value, so it cannot be in FROM.";
-
     misplaced_call(functionName: Name, nodeName: Text) = Analysis, "UNSUPPORTED_SQL_UDF_USAGE", "0A000",
         "The SQL function {functionName} cannot be called in {nodeName}. Call it in a select list first.";
 
@@ -37,6 +34,4 @@ favilla_common::conditions! {
     unnamed_columns(functionName: Id) = Analysis, "USER_DEFINED_FUNCTIONS.SQL_TABLE_UDF_MISSING_COLUMN_NAMES", "42601",
         "Give each column of {functionName} an alias, or list the columns after RETURNS TABLE.";
 
-    char_type() = Analysis, "UNSUPPORTED_CHAR_OR_VARCHAR_AS_STRING", "0A000",
-        "A function takes and returns STRING, not CHAR or VARCHAR.";
 }

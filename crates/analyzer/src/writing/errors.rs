@@ -1,5 +1,7 @@
 //! The error conditions of fitting rows to a table or a view.
 
+pub use favilla_common::errors::{misplaced_default, too_long};
+
 favilla_common::conditions! {
     too_many_columns(tableName: Name, tableColumns: Ids, dataColumns: Ids)
         = Analysis, "INSERT_COLUMN_ARITY_MISMATCH.TOO_MANY_DATA_COLUMNS", "21S01",
@@ -32,11 +34,6 @@ favilla_common::conditions! {
 
     unknown_column(objectName: Id, proposal: Ids) = Analysis, "UNRESOLVED_COLUMN.WITH_SUGGESTION", "42703",
         "The table has no column {objectName}. The closest are {proposal}.";
-
-    too_long(limit: Text) = Runtime, "EXCEED_LIMIT_LENGTH", "54006", "A value is longer than its column's {limit} characters.";
-
-    misplaced_default() = Analysis, "DEFAULT_PLACEMENT_INVALID", "42608",
-        "DEFAULT stands for a whole value, and cannot be part of an expression.";
 
     default_type(statement: Text, colName: Id, defaultValue: Text, expectedType: Type, actualType: Type)
         = Analysis, "INVALID_DEFAULT_VALUE.DATA_TYPE", "42623",

@@ -81,9 +81,12 @@ fn insert(args: &Args) -> Result<ArrayRef> {
 /// ```
 #[resolver("array_remove", parameters = "array, element")]
 fn array_remove(call: &mut Invocation) -> Result<Expr> {
+    let given = call.data_type(0);
     let array = match_element(call, 1, tightest_type)?;
     call.require_orderable(&array.element)?;
-    Ok(call.build(call.name, call.data_type(0), call.any_nullable()))
+    // What is removed does not make the rest nullable.
+    let data_type = if given.same_type(&call.data_type(0), true) { given } else { call.data_type(0) };
+    Ok(call.build(call.name, data_type, call.any_nullable()))
 }
 
 #[kernel("array_remove")]

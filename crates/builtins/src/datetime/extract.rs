@@ -38,7 +38,9 @@ fn extract(call: &mut Invocation) -> Result<Expr> {
         call.label = Some(format!("{}({} FROM {})", call.name, call.args[0].label, call.args[1].label));
     }
     let field = match call.try_constant(0)? {
-        Some(Value::Null) => return Ok(Expr::null(DataType::Double)),
+        Some(Value::Null) if matches!(call.data_type(0), DataType::Null | DataType::String) => {
+            return Ok(Expr::null(DataType::Double));
+        }
         Some(Value::String(field)) => field,
         _ => return Err(argument_not_foldable(call.name, "field", &DataType::String)),
     };

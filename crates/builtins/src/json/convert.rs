@@ -162,7 +162,7 @@ pub(crate) fn prepare_reading(call: &mut Invocation) -> Result<(DataType, Option
         return Err(errors::mode_cannot_drop(call.name, "DROPMALFORMED"));
     }
     if data_type != data_type.without_char_lengths() {
-        return Err(errors::schema_with_lengths());
+        return Err(favilla_common::errors::char_or_varchar());
     }
     require_text(call, 0)?;
     Ok((data_type, options))

@@ -29,9 +29,6 @@ favilla_common::conditions! {
         = Analysis, "DATATYPE_MISMATCH.UNSUPPORTED_INPUT_TYPE", "42K09",
         "In {sqlExpr}, {functionName} cannot write the type {dataType}.";
 
-    schema_with_lengths() = Analysis, "UNSUPPORTED_CHAR_OR_VARCHAR_AS_STRING", "0A000",
-        "Only a table's schema can have char or varchar. Use string.";
-
     mode_cannot_drop(funcName: Id, mode: Text) = Analysis, "PARSE_MODE_UNSUPPORTED", "42601",
         "{funcName} gives one value for each row, so its mode cannot be {mode}.";
 }

@@ -70,9 +70,7 @@ pub(super) fn make_maps(
     [keys, values]: [ArrayRef; 2],
     nulls: Option<NullBuffer>,
 ) -> Result<ArrayRef> {
-    if keys.logical_null_count() > 0 {
-        return Err(null_map_key());
-    }
+    let null_keys = keys.logical_nulls();
     let last_wins = args.reader::<bool>(args.values.len() - 1).get(0);
     let (bytes, keys) = (compare::keys(&collation::item_keys(&keys, args.result_type())?)?, compare::normalize(&keys)?);
     let (mut seen, mut value_positions) = (Seen::default(), Vec::with_capacity(keys.len()));
@@ -80,6 +78,7 @@ pub(super) fn make_maps(
         seen.reset();
         for entry in offsets[row] as u32..offsets[row + 1] as u32 {
             match seen.0.entry(bytes.row(entry as usize).data()) {
+                _ if !is_valid(&null_keys, entry as usize) => return Err(null_map_key()),
                 Entry::Vacant(new) => {
                     new.insert(key_positions.len());
                     key_positions.push(entry);

@@ -5,7 +5,7 @@ use favilla_functions::random::XorShift;
 use favilla_functions::{arrays, coercion};
 
 use super::kernel_name;
-use crate::misc::identifiers::{fix_seed, task_seed};
+use crate::misc::identifiers::{check_seed_type, fix_seed, task_seed};
 
 favilla_common::conditions! {
     seed_not_constant(exprWithSeed: Quoted, seedExpr: Quoted) = Analysis, "SEED_EXPRESSION_IS_UNFOLDABLE", "42K08",
@@ -52,10 +52,11 @@ fn uniform(call: &mut Invocation) -> Result<Expr> {
     call.freeze_label();
     let mut bounds = [None; 2];
     let types = [call.data_type(0), call.data_type(1)];
+    for position in (0..2).filter(|position| types[*position] != DataType::Null) {
+        call.require(position, &[Accepts::Numeric])?;
+    }
+    check_seed_type(call, 2)?;
     for (position, name) in ["min", "max"].into_iter().enumerate() {
-        if types[position] != DataType::Null {
-            call.require(position, &[Accepts::Numeric])?;
-        }
         call.cast(position, &DataType::Double)?;
         bounds[position] = call.constant(position, name)?.as_float();
     }

@@ -61,6 +61,14 @@ pub(crate) fn fix_seed(call: &mut Invocation, position: usize) -> Result<()> {
     Ok(())
 }
 
+/// Spark looks at the type of a seed before it asks whether any argument is constant.
+pub(crate) fn check_seed_type(call: &Invocation, position: usize) -> Result<()> {
+    if position < call.args.len() && call.data_type(position) != DataType::Null {
+        call.require(position, &[DataType::Int, DataType::Long].map(Accepts::Type))?;
+    }
+    Ok(())
+}
+
 pub(crate) fn task_seed(args: &Args, position: usize) -> i64 {
     args.reader::<i64>(position).get(0).wrapping_add(args.task.partition as i64)
 }
@@ -102,11 +110,12 @@ fn randstr(call: &mut Invocation) -> Result<Expr> {
     call.arity(1..=2)?;
     call.freeze_label();
     call.coerce(0, &DataType::Int)?;
+    check_seed_type(call, 1)?;
     if let Some(length @ ..0) = call.constant(0, "length")?.as_int() {
         return Err(value_out_of_range(call.sql(), "`length`", format_args!("[0, {}]", i32::MAX), length));
     }
-    if call.args.len() == 2 && call.constant(1, "seed")? != Value::Null {
-        call.require(1, &[DataType::Int, DataType::Long].map(Accepts::Type))?;
+    if call.args.len() == 2 {
+        call.constant(1, "seed")?;
     }
     fix_seed(call, 1)?;
     Ok(call.build_nondeterministic("randstr", DataType::String, false))

@@ -1,7 +1,10 @@
 //! Between strings and bytes in a character set.
 
+use std::borrow::Cow;
+
 use encoding_rs::Encoding;
 use favilla_common::errors::unsupported;
+use favilla_common::raw_text;
 use favilla_functions::prelude::*;
 use itertools::Itertools;
 
@@ -89,7 +92,7 @@ fn encode(
     out: &mut Vec<u8>,
 ) -> Result<()> {
     match named.0 {
-        Charset::Utf8 => out.extend_from_slice(text.as_bytes()),
+        Charset::Utf8 => out.extend_from_slice(&raw_text::to_bytes(text)),
         Charset::Ascii | Charset::Latin1 => {
             let last = if named.0 == Charset::Ascii { '\x7f' } else { '\u{ff}' };
             if !replaces && text.chars().any(|c| c > last) {
@@ -166,8 +169,8 @@ fn decode_bytes(
     };
     match (named.0, bytes) {
         (Charset::Utf8, _) => {
-            is_malformed = str::from_utf8(bytes).is_err();
-            out.push_str(&String::from_utf8_lossy(bytes));
+            is_malformed = !is_valid_utf8(bytes);
+            out.push_str(&make_valid_utf8(bytes));
         }
         (Charset::Ascii, _) => bytes.iter().for_each(|byte| push(byte.is_ascii().then_some(char::from(*byte)))),
         (Charset::Table(encoding), _) => {
@@ -198,19 +201,6 @@ fn utf32(bytes: &[u8], unit: fn([u8; 4]) -> u32) -> impl Iterator<Item = Option<
     units.iter().copied().map(unit).map(char::from_u32).chain(rest.first().map(|_| None))
 }
 
-/// Strings here are always valid, so these functions look through a cast at the bytes that it was given.
-fn bytes_before_cast(call: &mut Invocation) -> Result<()> {
-    let expr = call.expr(0);
-    match (expr.kind(), expr.args()) {
-        (favilla_plan::Kind::Cast(_), [bytes]) if *bytes.data_type() == DataType::Binary => {
-            call.args[0].expr = bytes.clone()
-        }
-        _ if *expr.data_type() == DataType::Binary => {}
-        _ => call.coerce(0, &DataType::String)?,
-    }
-    Ok(())
-}
-
 /// Checks bytes for UTF-8. For invalid ones, `is_valid_utf8` gives false, `make_valid_utf8` puts in U+FFFD,
 /// `validate_utf8` fails and `try_validate_utf8` gives NULL.
 ///
@@ -219,21 +209,27 @@ fn bytes_before_cast(call: &mut Invocation) -> Result<()> {
 /// ```
 #[resolver("is_valid_utf8", "make_valid_utf8", "validate_utf8", "try_validate_utf8", parameters = "str")]
 fn check_utf8(call: &mut Invocation) -> Result<Expr> {
-    bytes_before_cast(call)?;
+    call.coerce(0, &DataType::String)?;
     call.overloads(call.name)
 }
 
-#[function("is_valid_utf8(string) -> boolean", "is_valid_utf8(binary) -> boolean", nullable = always)]
+#[function("is_valid_utf8(string) -> boolean", nullable = always)]
 fn is_valid_utf8(bytes: &[u8]) -> bool {
     str::from_utf8(bytes).is_ok()
 }
 
-#[function("make_valid_utf8(string) -> string", "make_valid_utf8(binary) -> string", nullable = always)]
-fn make_valid_utf8(bytes: &[u8]) -> std::borrow::Cow<'_, str> {
-    String::from_utf8_lossy(bytes)
+#[function("make_valid_utf8(string) -> string", nullable = always)]
+fn make_valid_utf8(bytes: &[u8]) -> Cow<'_, str> {
+    match raw_text::as_plain(bytes) {
+        Some(text) => text.into(),
+        None => raw_text::from_bytes(String::from_utf8_lossy(bytes).as_bytes()).into_owned().into(),
+    }
 }
 
-#[function("validate_utf8(string) -> string", "validate_utf8(binary) -> string", try_alias = "try_validate_utf8", nullable = always)]
-fn validate_utf8(bytes: &[u8]) -> Result<&str> {
-    str::from_utf8(bytes).map_err(|_| errors::invalid_utf8(bytes.iter().map(|byte| format!("\\x{byte:02X}")).join("")))
+#[function("validate_utf8(string) -> string", try_alias = "try_validate_utf8", nullable = always)]
+fn validate_utf8(bytes: &[u8]) -> Result<Cow<'_, str>> {
+    match is_valid_utf8(bytes) {
+        true => Ok(raw_text::from_bytes(bytes)),
+        false => Err(errors::invalid_utf8(bytes.iter().map(|byte| format!("\\x{byte:02X}")).join(""))),
+    }
 }

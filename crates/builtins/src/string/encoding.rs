@@ -152,6 +152,7 @@ fn to_binary(call: &mut Invocation) -> Result<Expr> {
     call.arity(1..=2)?;
     call.freeze_label();
     call.default(1, "hex", DataType::String);
+    call.constant(1, "fmt")?;
     call.all().try_for_each(|position| call.coerce(position, &DataType::String))?;
     let Some(format) = call.constant(1, "fmt")?.as_str().map(str::to_lowercase) else {
         return Ok(Expr::null(DataType::Binary));

@@ -15,9 +15,6 @@ favilla_common::conditions! {
 
     not_a_variant() = Analysis, "COLUMN_IS_NOT_VARIANT_TYPE", "42K09", "Only a variant can stand before `:`.";
 
-    char_type() = Analysis, "UNSUPPORTED_CHAR_OR_VARCHAR_AS_STRING", "0A000",
-        "Only a table's columns can be CHAR or VARCHAR. Use STRING.";
-
     type_not_constant(inputSchema: Quoted) = Analysis, "INVALID_SCHEMA.NON_STRING_LITERAL", "42K07",
         "A type is given as a constant string, unlike {inputSchema}.";
 }
@@ -114,7 +111,7 @@ fn variant_get(call: &mut Invocation) -> Result<Expr> {
         let name = name.as_ref().and_then(Value::as_str).ok_or_else(|| type_not_constant(&call.args[2].label))?;
         to = favilla_sql::parse_schema(name, call.config)?.as_nullable();
         if to != to.without_char_lengths() {
-            return Err(char_type());
+            return Err(favilla_common::errors::char_or_varchar());
         }
         call.args.pop();
     }

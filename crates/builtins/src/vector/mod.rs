@@ -3,15 +3,13 @@
 //! Sums are of doubles and in the order of the elements, which gives Spark's result to the last bit.
 
 use arrow::buffer::{NullBuffer, OffsetBuffer, ScalarBuffer};
+use favilla_common::errors::dimensions_differ;
 use favilla_functions::prelude::*;
 use favilla_functions::{arrays, rows, text};
 
 use crate::array::lists::{Lists, check_batch, is_valid};
 
 favilla_common::conditions! {
-    dimensions_differ(functionName: Id, leftDim: Text, rightDim: Text) = Runtime, "VECTOR_DIMENSION_MISMATCH", "22000",
-        "{functionName} needs two vectors of one length, not of {leftDim} and {rightDim}.";
-
     invalid_degree(functionName: Id, degree: Text) = Runtime, "INVALID_VECTOR_NORM_DEGREE", "22023",
         "The degree of {functionName} is 1, 2 or infinity, not {degree}.";
 }

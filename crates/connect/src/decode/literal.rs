@@ -34,7 +34,9 @@ impl Decoder<'_> {
             LiteralType::Float(value) => (Value::float(value.into()), DataType::Float),
             LiteralType::Double(value) => (Value::float(value), DataType::Double),
             LiteralType::Decimal(decimal) => self.decimal(decimal)?,
-            LiteralType::String(text) => (text.into(), DataType::String),
+            LiteralType::String(text) => {
+                (favilla_common::raw_text::from_bytes(text.as_bytes()).as_ref().into(), DataType::String)
+            }
             LiteralType::Date(days) => int(days, DataType::Date),
             LiteralType::Timestamp(micros) => (micros.into(), DataType::Timestamp),
             LiteralType::TimestampNtz(micros) => (micros.into(), DataType::TimestampNtz),

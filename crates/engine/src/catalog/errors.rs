@@ -4,8 +4,11 @@ pub use favilla_common::errors::{
     column_already_exists, qualified_temp_view, recursive_view, table_not_found, unsupported,
 };
 
+pub use crate::errors::temporary_reference;
+
 favilla_common::conditions! {
-    catalog_not_found(catalogName: Id) = Spark, "CATALOG_NOT_FOUND", "42P08", "There is no catalog named {catalogName}.";
+    catalog_not_found(catalogName: Id) = Spark, "CATALOG_NOT_FOUND", "42P08", "There is no catalog named {catalogName}.",
+        config = format_args!("\"spark.sql.catalog.{}\"", catalogName.trim_matches('`'));
 
     database_not_found(schemaName: Name) = Analysis, "SCHEMA_NOT_FOUND", "42704", "There is no database named {schemaName}.";
 
@@ -161,7 +164,8 @@ favilla_common::conditions! {
 
     partition_arity(tableName: Name, tableColumns: Ids, staticPartCols: Ids, dataColumns: Text)
         = Analysis, "INSERT_PARTITION_COLUMN_ARITY_MISMATCH", "21S01",
-        "{tableName} takes {tableColumns}, but PARTITION gives {staticPartCols} and the query gives {dataColumns}.";
+        "{tableName} takes {tableColumns}, but PARTITION gives {staticPartCols} and the query gives {dataColumns}.",
+        reason = "the numbers of columns differ";
 
     overwrite_own_input(table: Name) = Analysis, "UNSUPPORTED_OVERWRITE.TABLE", "42902",
         "The query reads {table}, so it cannot overwrite it.";
@@ -169,8 +173,8 @@ favilla_common::conditions! {
     overwrite_input_path(path: Text) = Analysis, "UNSUPPORTED_OVERWRITE.PATH", "42902",
         "The query reads {path}, so it cannot overwrite it.";
 
-    insert_into_query(viewName: Name) = Analysis, "UNSUPPORTED_INSERT.RDD_BASED", "42809",
-        "The view {viewName} has no files of its own to insert into.";
+    insert_into_query(_view: Name) = Analysis, "UNSUPPORTED_INSERT.RDD_BASED", "42809",
+        "The view {_view} has no files of its own to insert into.";
 
     truncate_external(tableName: Name) = Analysis, "CANNOT_TRUNCATE_EXTERNAL_TABLE", "0A000",
         "{tableName} is external, so its files are not the catalog's to remove.";
@@ -190,10 +194,6 @@ favilla_common::conditions! {
     show_create_as_serde(tableName: Name)
         = Analysis, "UNSUPPORTED_SHOW_CREATE_TABLE.ON_DATA_SOURCE_TABLE_WITH_AS_SERDE", "0A000",
         "{tableName} is not a Hive table, so leave out AS SERDE.";
-
-    temporary_reference(obj: Text, objName: Name, tempObj: Text, tempObjName: Name)
-        = Analysis, "INVALID_TEMP_OBJ_REFERENCE", "42K0F",
-        "The permanent {obj} {objName} would outlive the temporary {tempObj} {tempObjName}, which it uses.";
 
     unnamed_view_column(name: Name, attr: Quoted) = Analysis, "CREATE_PERMANENT_VIEW_WITHOUT_ALIAS", "0A000",
         "The permanent view {name} needs an alias for {attr}.";

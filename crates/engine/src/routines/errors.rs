@@ -1,5 +1,9 @@
 //! The error conditions of variables, SQL functions, `EXECUTE IMMEDIATE` and running scripts.
 
+pub use favilla_common::errors::{misplaced_default, mixed_parameters, too_long};
+
+pub use crate::errors::temporary_reference;
+
 favilla_common::conditions! {
     variable_exists(variableName: Name) = Analysis, "VARIABLE_ALREADY_EXISTS", "42723",
         "The variable {variableName} is already declared.";
@@ -28,11 +32,7 @@ favilla_common::conditions! {
     assignment_count(numTarget: Text, numExpr: Text) = Analysis, "ASSIGNMENT_ARITY_MISMATCH", "42802",
         "{numExpr} value(s) cannot be assigned to {numTarget} variable(s).";
 
-    misplaced_default() = Analysis, "DEFAULT_PLACEMENT_INVALID", "42608", "DEFAULT is a whole value, never part of an expression.";
-
     too_many_rows() = Spark, "ROW_SUBQUERY_TOO_MANY_ROWS", "21000", "A query that is assigned to variables gave more than one row.";
-
-    too_long(limit: Text) = Runtime, "EXCEED_LIMIT_LENGTH", "54006", "The variable holds at most {limit} characters.";
 
     variable_as_setting(variableName: Name) = Analysis, "UNSUPPORTED_FEATURE.SET_VARIABLE_USING_SET", "0A000",
         "{variableName} is a variable, not a setting. Write SET VAR.";
@@ -58,10 +58,6 @@ favilla_common::conditions! {
     undeclared_data_access() = Analysis, "INVALID_SQL_FUNCTION_DATA_ACCESS", "42K0E",
         "The function reads a table or a view, so it is READS SQL DATA, not CONTAINS SQL.";
 
-    temporary_reference(obj: Text, objName: Name, tempObj: Text, tempObjName: Name)
-        = Analysis, "INVALID_TEMP_OBJ_REFERENCE", "42K0F",
-        "The {obj} {objName} outlives the session, so it cannot use the temporary {tempObj} {tempObjName}.";
-
     text_not_string(exprType: Type) = Analysis, "INVALID_EXPR_TYPE_FOR_QUERY_EXECUTE_IMMEDIATE", "42K09",
         "EXECUTE IMMEDIATE takes a string, not {exprType}.";
 
@@ -79,9 +75,6 @@ favilla_common::conditions! {
 
     repeated_arguments(aliases: Ids) = Analysis, "EXEC_IMMEDIATE_DUPLICATE_ARGUMENT_ALIASES", "42701",
         "More than one argument has the alias {aliases}.";
-
-    mixed_markers() = Analysis, "INVALID_QUERY_MIXED_QUERY_PARAMETERS", "42613",
-        "A statement may have named or positional parameters, but not both.";
 
     into_without_query(sqlString: Text) = Analysis, "INVALID_STATEMENT_FOR_EXECUTE_INTO", "07501",
         "INTO needs a query, which {sqlString} is not.";

@@ -71,7 +71,7 @@ impl Context {
         let values: Vec<Expr> = using.iter().map(literal).try_collect()?;
         let markers = find_markers(text, self.config())?;
         if markers.named && markers.positional {
-            return Err(errors::mixed_markers());
+            return Err(errors::mixed_parameters());
         }
         let names = using.iter().filter_map(argument_name).collect_vec();
         let repeated = names.iter().duplicates().collect_vec();

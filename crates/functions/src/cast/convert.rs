@@ -11,7 +11,7 @@ use arrow::datatypes::{ArrowNativeType, IntervalMonthDayNano};
 use favilla_common::DataType::{self, *};
 use favilla_common::layout::arrow_type;
 use favilla_common::types::IntervalUnit;
-use favilla_common::{Error, ErrorClass, Result, Value, interval};
+use favilla_common::{Error, ErrorClass, Result, Value, interval, raw_text};
 use favilla_plan::EvalMode;
 
 use crate::coercion::{decimal_holds, is_datetime};
@@ -66,15 +66,15 @@ impl Conversion<'_> {
     }
 
     fn strings(&self) -> Result<ArrayRef> {
-        if let Some(strings) = self.array.as_binary_view_opt().and_then(|bytes| bytes.clone().to_string_view().ok()) {
-            return Ok(Arc::new(strings));
+        if let Some(bytes) = self.array.as_binary_view_opt() {
+            return Ok(Arc::new(raw_text::from_binary(bytes)));
         }
         text::format_array(self.array, self.from, Style::of_cast(self.zone, self.mode != EvalMode::Legacy), true)
     }
 
     fn binary(&self) -> Result<ArrayRef> {
         let Some(width) = self.array.data_type().primitive_width() else {
-            return Ok(Arc::new(self.array.as_string_view().clone().to_binary_view()));
+            return Ok(Arc::new(raw_text::to_binary(self.array.as_string_view())));
         };
         let values = self.longs();
         rows::write_rows(values.len(), self.array.nulls().cloned(), &mut |row, out: &mut Vec<u8>| {

@@ -10,7 +10,7 @@ use arrow::array::{Array, ArrayRef, AsArray, new_null_array};
 use arrow::buffer::{BooleanBuffer, NullBuffer};
 use favilla_common::layout::arrow_type;
 use favilla_common::settings::ANSI_ENABLED;
-use favilla_common::{Config, DataType, Error, Result, Value};
+use favilla_common::{Config, DataType, Error, Result, Value, raw_text};
 use favilla_plan::{Call, EvalMode, Expr, Kind, Semantics};
 pub use rules::{can_cast, can_up_cast};
 pub(crate) use rules::{can_fail, may_give_null};
@@ -127,7 +127,7 @@ impl Caster {
                 let variants: Vec<_> = variant::Column::new(array).iter().collect();
                 variant::to_typed(&variants, to, &self.zone, self.mode != EvalMode::Try)
             }
-            (_, DataType::Variant) => variant::from_typed(array, from),
+            (_, DataType::Variant) => variant::from_typed(&raw_text::made_valid(array), from),
             (DataType::Array(from), DataType::Array(to)) => {
                 let compact = arrays::compact(array)?;
                 let list = compact.as_list::<i32>();

@@ -11,7 +11,7 @@ use favilla_common::{DataType, Result};
 use favilla_plan::{AggregateCall, Call, Expr, Kind};
 use itertools::Itertools;
 
-use super::{compare_keys, key, meet, recollate};
+use super::{compare_keys, key, meet, recollate, sketch_key};
 use crate::{Typed, errors, ordinal};
 
 favilla_common::conditions! {
@@ -30,6 +30,8 @@ enum Treatment {
     Compares,
     /// An aggregate that needs only the key of the argument at this position.
     TakesKey(usize),
+    /// An aggregate that hashes the key of its first argument into a sketch.
+    Sketches,
     /// `min` and `max`.
     Extreme,
     /// Reads the characters. Any strings in the result are plain.
@@ -47,7 +49,7 @@ enum Treatment {
 }
 
 /// After a name come the arguments that meet in one collation: `*` for all, or the digits of their positions.
-const TREATMENTS: [(Treatment, &str); 11] = [
+const TREATMENTS: [(Treatment, &str); 12] = [
     (
         Treatment::Moves,
         "when:* if:* coalesce:* nvl:* ifnull:* nvl2:12 array:* array_append:* array_prepend array_insert lag:02 \
@@ -64,10 +66,8 @@ const TREATMENTS: [(Treatment, &str); 11] = [
         array_max sort_array array_sort map map_from_arrays map_from_entries map_concat map_contains_key \
         map_value:* element_at try_element_at map_zip_with transform_keys mode",
     ),
-    (
-        Treatment::TakesKey(0),
-        "approx_count_distinct hll_sketch_agg theta_sketch_agg tuple_sketch_agg_double tuple_sketch_agg_integer",
-    ),
+    (Treatment::TakesKey(0), "approx_count_distinct"),
+    (Treatment::Sketches, "hll_sketch_agg theta_sketch_agg tuple_sketch_agg_double tuple_sketch_agg_integer"),
     (Treatment::TakesKey(1), "min_by max_by"),
     (Treatment::Extreme, "min max"),
     (
@@ -152,6 +152,10 @@ pub fn invoke(name: &str, mut args: Vec<Typed>, resolve: impl Fn(&str, Vec<Typed
             };
             resolve(name, args.iter().enumerate().map(keyed).collect())?
         }
+        Treatment::Sketches => {
+            let first = Typed::new(sketch_key(&args[0].expr), &args[0].label);
+            resolve(name, [first].into_iter().chain(args[1..].iter().map(plain)).collect())?
+        }
         _ => resolve(name, args.iter().map(plain).collect())?,
     };
     let collation = collations.first().copied().unwrap_or(Collation::BINARY);
@@ -183,7 +187,9 @@ pub fn invoke(name: &str, mut args: Vec<Typed>, resolve: impl Fn(&str, Vec<Typed
         ));
     }
     let expr = match treatment {
-        Treatment::Moves | Treatment::TakesKey(_) | Treatment::Reads => return Ok(Typed { expr, label }),
+        Treatment::Moves | Treatment::TakesKey(_) | Treatment::Sketches | Treatment::Reads => {
+            return Ok(Typed { expr, label });
+        }
         Treatment::Compares => return Ok(Typed { expr: compare_keys(&expr).unwrap_or(expr), label }),
         Treatment::Extreme => return Ok(Typed { expr: with_key(&expr), label }),
         Treatment::Edits => expr,

@@ -12,7 +12,8 @@ use arrow::array::BinaryViewBuilder;
 pub use calls::indeterminate;
 pub(crate) use calls::invoke;
 pub use collator::{Case, Collator};
-use favilla_common::collation::Collation;
+use favilla_common::collation::{Collation, Rules};
+use favilla_common::raw_text;
 use favilla_plan::{Call, Kind};
 pub use precedence::{as_column, meet, standing_for, with_default};
 
@@ -50,7 +51,11 @@ pub fn keys(array: &ArrayRef, data_type: &DataType) -> Result<ArrayRef> {
         DataType::Collated(collation) => {
             let collator = Collator::new(*collation)?;
             let (mut keys, mut bytes) = (BinaryViewBuilder::with_capacity(array.len()), Vec::new());
-            for text in array.as_string_view() {
+            if collation.rules == Rules::Binary {
+                let trimmed = array.as_string_view().iter().map(|text| text.map(|text| collator.trimmed(text)));
+                return Ok(Arc::new(raw_text::to_binary(&trimmed.collect())));
+            }
+            for text in raw_text::made_valid(array).as_string_view() {
                 keys.append_option(text.map(|text| collator.key(text, &mut bytes)));
             }
             Ok(Arc::new(keys.finish()))
@@ -88,6 +93,24 @@ fn compute_keys(args: &Args) -> Result<ArrayRef> {
     keys(&args.array(0)?, args.data_type(0))
 }
 
+/// What a sketch hashes for a collated string: its key as Java's ICU writes it, or nothing if it equals the empty one.
+fn sketch_key(expr: &Expr) -> Expr {
+    match expr.data_type() {
+        DataType::Collated(collation) if collation.locale().is_some() => {
+            plain_call("sketch_key", key(expr), DataType::Binary)
+        }
+        _ => key(expr),
+    }
+}
+
+#[function("sketch_key(binary) -> binary", internal)]
+fn terminated_key(key: &[u8], out: &mut Vec<u8>) {
+    const LEVEL_SEPARATOR: u8 = 1;
+    if key.iter().any(|byte| *byte != LEVEL_SEPARATOR) {
+        out.extend(key.iter().chain(&[0]));
+    }
+}
+
 /// The same value under a type that differs only in its collations. It keeps the precedence that it had.
 pub fn recollate(expr: &Expr, to: DataType) -> Expr {
     match (expr.kind(), expr.args()) {
@@ -103,7 +126,7 @@ fn same_values(args: &Args) -> Result<ArrayRef> {
     args.array(0)
 }
 
-fn plain_call(kernel: &str, argument: Expr, data_type: DataType) -> Expr {
+pub(crate) fn plain_call(kernel: &str, argument: Expr, data_type: DataType) -> Expr {
     let semantics = Semantics { mode: EvalMode::Ansi, time_zone: "UTC".into() };
     let (call, nullable) = (Call { name: kernel.into(), semantics, deterministic: true }, argument.nullable());
     Expr::new(Kind::Call(call), vec![argument], data_type, nullable)
@@ -141,7 +164,8 @@ fn collation(call: &mut Invocation) -> Result<Expr> {
         Collation::INDETERMINATE => Collation::INDETERMINATE.to_string(),
         collation => format!("SYSTEM.BUILTIN.{collation}"),
     };
-    Ok(Expr::literal(name.as_str(), DataType::String))
+    let name = Expr::literal(name.as_str(), DataType::String);
+    Ok(if crate::is_constant_argument(&call.expr(0)) { name } else { crate::foldable::mark(name) })
 }
 
 fn require_string(call: &mut Invocation) -> Result<Collation> {

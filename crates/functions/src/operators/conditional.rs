@@ -34,7 +34,7 @@ fn branches(call: &mut Invocation) -> Result<Expr> {
     let last = call.args.len() - 1;
     call.unify((1..last).step_by(2).chain([last]))?;
     for position in (0..last).step_by(2) {
-        if call.data_type(position) == DataType::Null {
+        if call.name == "if" && call.data_type(position) == DataType::Null {
             call.cast(position, &DataType::Boolean)?;
         }
         call.require(position, &[Accepts::Type(DataType::Boolean)])?;

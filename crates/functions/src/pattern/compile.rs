@@ -13,14 +13,16 @@ const MAX_OPTIONAL_DEPTH: usize = 100;
 
 favilla_common::conditions! {
     invalid_pattern(pattern: Str) = Runtime, "INVALID_DATETIME_PATTERN.WITH_SUGGESTION", "22007",
-        "{pattern} is not a date and time pattern. Put letters that are not fields in single quotes, as in 'T'.";
+        "{pattern} is not a date and time pattern. Put letters that are not fields in single quotes, as in 'T'.",
+        docroot = favilla_common::error::parameter::DOC_ROOT;
 
     format_only_letter(c: Text, pattern: Text) = IllegalArgument, "INVALID_DATETIME_PATTERN.ILLEGAL_CHARACTER", "22007",
         "The letter {c} cannot be used here, in the pattern {pattern}.";
 
     retired_pattern(pattern: Str, config: Quoted)
         = Upgrade, "INCONSISTENT_BEHAVIOR_CROSS_VERSION.DATETIME_PATTERN_RECOGNITION", "42K0B",
-        "The pattern {pattern} worked in Spark 2 but not since. Check its letters, or set {config} to LEGACY.";
+        "The pattern {pattern} worked in Spark 2 but not since. Check its letters, or set {config} to LEGACY.",
+        docroot = favilla_common::error::parameter::DOC_ROOT;
 
     week_based_letter(c: Text) = IllegalArgument, "INCONSISTENT_BEHAVIOR_CROSS_VERSION.DATETIME_WEEK_BASED_PATTERN", "42K0B",
         "The week-based letter {c} is not allowed in a pattern. Use `extract` instead.";

@@ -8,7 +8,7 @@ use arrow::datatypes::{ArrowNativeType, IntervalMonthDayNano};
 use base64::Engine;
 use favilla_common::error::parameter::Str;
 use favilla_common::settings::TIME_ZONE;
-use favilla_common::{Config, DataType, Error, Result, Value};
+use favilla_common::{Config, DataType, Error, Result, Value, raw_text};
 use itertools::Itertools;
 
 use super::*;
@@ -157,7 +157,7 @@ fn write_list(brackets: [char; 2], items: std::ops::Range<usize>, item: &dyn Fn(
 
 fn write_binary(bytes: &[u8], style: BinaryStyle, out: &mut String) {
     let written = match style {
-        BinaryStyle::Utf8 => out.write_str(&String::from_utf8_lossy(bytes)),
+        BinaryStyle::Utf8 => out.write_str(&raw_text::from_bytes(bytes)),
         BinaryStyle::Basic => write!(out, "[{}]", bytes.iter().map(|byte| *byte as i8).format(", ")),
         BinaryStyle::Base64 => out.write_str(&base64::engine::general_purpose::STANDARD_NO_PAD.encode(bytes)),
         BinaryStyle::Hex => write!(out, "{:02X}", bytes.iter().format("")),

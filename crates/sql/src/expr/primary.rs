@@ -39,7 +39,14 @@ impl Parser<'_> {
                 }
                 "." => {
                     self.advance();
-                    ExprKind::Extract { base, index: Expr::literal(self.identifier()?, DataType::String) }
+                    let field = self.identifier()?;
+                    match &*base.kind {
+                        // `(s).f` is `s.f`.
+                        ExprKind::Column { name, plan_id: None } if self.tokens[start].key == "(" => {
+                            ExprKind::Column { name: [&name[..], &[field]].concat(), plan_id: None }
+                        }
+                        _ => ExprKind::Extract { base, index: Expr::literal(field, DataType::String) },
+                    }
                 }
                 "::" => {
                     self.advance();

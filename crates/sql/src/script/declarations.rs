@@ -197,8 +197,7 @@ impl Parser<'_> {
             return self.sql_state().map(Trigger::SqlState);
         }
         let condition = self.object_name()?.join(".").to_uppercase();
-        // There is no list of all of Spark's conditions here. Nearly all have several words, which tells most slips.
-        if !enclosing.conditions.contains(&condition) && !condition.contains('_') {
+        if !enclosing.conditions.contains(&condition) && !is_spark_condition(&condition) {
             return Err(self.since(start, errors::unknown_condition(condition)));
         }
         Ok(Trigger::Condition(condition))
@@ -211,4 +210,11 @@ fn spelling(trigger: &Trigger) -> &str {
         Trigger::NotFound => "NOT FOUND",
         Trigger::AnyException => "SQLEXCEPTION",
     }
+}
+
+/// Each line of the list has a condition and then its sub-conditions.
+fn is_spark_condition(name: &str) -> bool {
+    let (main, sub) = name.split_once('.').map_or((name, None), |(main, sub)| (main, Some(sub)));
+    let mut lines = include_str!("spark_conditions.txt").lines().map(|line| line.split(' '));
+    lines.any(|mut words| words.next() == Some(main) && sub.is_none_or(|sub| words.any(|word| word == sub)))
 }

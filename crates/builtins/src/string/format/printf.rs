@@ -84,6 +84,8 @@ enum Argument<'a> {
     Double(f64),
     Decimal(i128, u8),
     String(&'a str),
+    /// Spark prints the name and address of a Java object, or its bytes in memory.
+    Opaque(&'a DataType),
 }
 
 impl Specifier {
@@ -127,6 +129,12 @@ impl Specifier {
             ('n', _) => out.push('\n'),
             ('b', _) => {
                 self.write_text(&Argument::Boolean(!matches!(argument, Argument::Null | Argument::Boolean(false))), out)
+            }
+            ('s', Argument::Opaque(data_type)) => {
+                return Err(unsupported(format_args!(
+                    "%s for a value of type {}; cast it to a string",
+                    data_type.sql()
+                )));
             }
             ('s', _) | (_, Argument::Null) => self.write_text(argument, out),
             ('c', &Argument::Integer(code, ..=32)) => {
@@ -177,7 +185,7 @@ impl Specifier {
     fn write_text(&self, argument: &Argument, out: &mut String) {
         let start = out.len();
         match *argument {
-            Argument::Null => out.push_str("null"),
+            Argument::Null | Argument::Opaque(_) => out.push_str("null"),
             Argument::Boolean(value) => out.push_str(if value { "true" } else { "false" }),
             Argument::Integer(value, _) => text::write_integer(value, out),
             Argument::Float(value) => text::write_f32(value, out),
@@ -271,16 +279,10 @@ fn format_string(call: &mut Invocation) -> Result<Expr> {
     if call.expr(0).as_literal().and_then(Value::as_str).is_some_and(|format| format.contains("%0$")) {
         return Err(errors::zero_argument_index("strfmt", call.name));
     }
-    let is_opaque = |t: &DataType| {
-        t.is_nested()
-            || matches!(t, DataType::Binary | DataType::CalendarInterval | DataType::Variant | DataType::Spatial(..))
-    };
-    if let Some(opaque) = call.all().map(|position| call.data_type(position)).find(is_opaque) {
-        return Err(unsupported(format_args!(
-            "a value of type {} in `{}`; cast it to a string",
-            opaque.sql(),
-            call.name
-        )));
+    for position in call.all() {
+        if matches!(call.data_type(position), DataType::CalendarInterval | DataType::Variant) {
+            call.cast(position, &DataType::String)?;
+        }
     }
     Ok(call.build("format_string", DataType::String, call.nullable(0)))
 }
@@ -306,6 +308,12 @@ fn column<'a>(args: &Args<'a>, position: usize) -> Column<'a> {
         DataType::Double => read(args.reader(position), Argument::Double),
         DataType::Decimal(_, scale) => read(args.reader(position), move |value| Argument::Decimal(value, scale)),
         DataType::String | DataType::Char(_) | DataType::Varchar(_) => read(args.reader(position), Argument::String),
+        ref other if other.is_nested() || matches!(other, DataType::Binary | DataType::Spatial(..)) => {
+            let nulls = args.nulls_of(&[position]);
+            Box::new(move |row| {
+                nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row)).then_some(Argument::Opaque(other))
+            })
+        }
         _ => read(args.reader(position), |value| Argument::Integer(value, 64)),
     }
 }

@@ -56,7 +56,7 @@ impl Parser<'_> {
     fn table_change(&mut self, start: usize) -> Result<Parsed> {
         let partition = self.optional_partition()?;
         if let Some(phrase) = self.eat_any(&HIVE_ONLY).or_else(|| self.eat_any(&["COMPACT", "CONCATENATE"])) {
-            return Err(self.since(start, errors::hive_only(format_args!("ALTER TABLE {phrase}"))));
+            return Err(self.since(start, errors::not_in_spark(format_args!("ALTER TABLE {phrase}"))));
         } else if self.eat("SET LOCATION") {
             return Ok(Ok(Change::SetLocation { partition, location: self.string()? }));
         } else if self.at("SET SERDE") || self.at("SET SERDEPROPERTIES") {

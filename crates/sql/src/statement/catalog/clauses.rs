@@ -1,6 +1,7 @@
 //! The clauses that several statements share.
 
-use favilla_common::{Result, names};
+use favilla_common::errors::unsupported;
+use favilla_common::{DataType, Result, Value, names};
 use favilla_plan::unresolved::catalog::{ColumnDefinition, PartitionSpec, Properties};
 use favilla_plan::unresolved::{Expr, ExprKind, Name};
 use itertools::Itertools;
@@ -53,6 +54,36 @@ impl Parser<'_> {
     }
 
     pub(super) fn properties(&mut self) -> Result<Properties> {
+        self.property_list(|parser, _| {
+            Ok(Some(match (parser.kind(0), parser.key(0)) {
+                (Kind::Number, _) | (_, "TRUE" | "FALSE") => parser.advance().to_lowercase(),
+                (_, "-") if parser.kind(1) == Kind::Number => [parser.advance(), parser.advance()].concat(),
+                _ => parser.string()?,
+            }))
+        })
+    }
+
+    /// The options of a table, whose values are constant expressions. One that is NULL is left out.
+    pub(super) fn table_options(&mut self) -> Result<Properties> {
+        self.property_list(|parser, key| {
+            let (start, value) = (parser.position, parser.expression()?);
+            let constants = match (&*value.kind, parser.parameters.constants) {
+                (ExprKind::Literal(Value::String(text), _), _) => return Ok(Some(text.to_string())),
+                _ if parser.only_checks => return Ok(None),
+                (_, Some(constants)) => constants,
+                (_, None) => return Err(unsupported("an option that is not a string here")),
+            };
+            match constants.constant(&value) {
+                Ok(Some((_, data_type))) if !data_type.is_nested() => {
+                    let text = constants.constant(&value.cast(DataType::String))?;
+                    Ok(text.and_then(|(text, _)| Some(text.as_str()?.into())))
+                }
+                _ => Err(parser.since(start, errors::invalid_option(key))),
+            }
+        })
+    }
+
+    fn property_list(&mut self, value: impl Fn(&mut Self, &str) -> Result<Option<String>>) -> Result<Properties> {
         let mut properties = Properties::new();
         self.tuple(|parser| {
             let (start, key) = (parser.position, parser.property_key()?);
@@ -60,11 +91,7 @@ impl Parser<'_> {
                 return Err(parser.since(start, errors::not_allowed(format_args!("the key {key} without a value"))));
             }
             parser.eat("=");
-            let value = match (parser.kind(0), parser.key(0)) {
-                (Kind::Number, _) | (_, "TRUE" | "FALSE") => parser.advance().to_lowercase(),
-                (_, "-") if parser.kind(1) == Kind::Number => [parser.advance(), parser.advance()].concat(),
-                _ => parser.string()?,
-            };
+            let Some(value) = value(parser, &key)? else { return Ok(()) };
             match properties.insert(key.clone(), value) {
                 Some(_) => Err(parser.since(start, errors::duplicate_key(key))),
                 None => Ok(()),

@@ -3,11 +3,12 @@
 pub use crate::errors::*;
 
 favilla_common::conditions! {
+    invalid_option(key: Text) = Analysis, "INVALID_SQL_SYNTAX.OPTION_IS_INVALID", "42000",
+        "The option {key} needs a constant that is not an array, a map or a struct.", supported = "constant expressions";
+
     not_allowed(message: Text) = Parse, "_LEGACY_ERROR_TEMP_0035", "", "This is not allowed: {message}.";
 
     hive_only(operation: Text) = Parse, "INVALID_STATEMENT_OR_CLAUSE", "42601", "Spark SQL has no {operation}.";
-
-    repeated_clause(clauseName: Text) = Parse, "DUPLICATE_CLAUSES", "42614", "The clause {clauseName} appears twice.";
 
     repeated_column_option(columnName: Text, optionName: Text) = Parse, "CREATE_TABLE_COLUMN_DESCRIPTOR_DUPLICATE", "42710",
         "The column {columnName} has {optionName} twice.";

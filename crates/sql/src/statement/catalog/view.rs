@@ -34,13 +34,13 @@ impl Parser<'_> {
             match clause {
                 "COMMENT" => comment = Some(parser.string()?),
                 "TBLPROPERTIES" if global.is_some() => {
-                    return Err(parser.since(start, errors::hive_only("CREATE TEMPORARY VIEW ... TBLPROPERTIES")));
+                    return Err(parser.since(start, errors::not_in_spark("CREATE TEMPORARY VIEW ... TBLPROPERTIES")));
                 }
                 "TBLPROPERTIES" => properties = parser.properties()?,
                 "WITH SCHEMA" if global.is_some() => return Err(parser.since(start, errors::temp_view_binding())),
                 "WITH SCHEMA" => binding = Some(parser.binding()?),
                 "DEFAULT COLLATION" => default_collation = Some(parser.collation()?),
-                _ => return Err(parser.since(start, errors::hive_only("CREATE VIEW ... PARTITIONED ON"))),
+                _ => return Err(parser.since(start, errors::not_in_spark("CREATE VIEW ... PARTITIONED ON"))),
             }
             Ok(())
         })?;
