@@ -11,7 +11,7 @@ use itertools::Itertools;
 use crate::format::{self, Format};
 use crate::journal::Snapshot;
 use crate::partition::{NULL_NAME, data_file, unescape};
-use crate::store::Location;
+use crate::store::{Location, configured};
 use crate::table::{check_supported, partition_statistics};
 use crate::{evaluate, listing, write};
 
@@ -29,6 +29,7 @@ pub struct Declared {
 impl Declared {
     /// The files that hold data, oldest first within each partition.
     pub fn files(&self, config: &Config) -> Result<Vec<DataFile>> {
+        let config = &configured(config, &self.options);
         let zoned = listing::zoned(&self.options, config)?;
         let parse = |(at, field): (usize, &Field)| {
             let texts = self.partitions.iter().map(|(values, _)| Some(&*values[at]).filter(|text| *text != NULL_NAME));
@@ -52,6 +53,7 @@ impl Declared {
         positions: &[usize],
         config: &Config,
     ) -> Result<IndexMap<Vec<usize>, Vec<DataFile>>> {
+        let config = &configured(config, &self.options);
         let mut groups = IndexMap::from([(vec![], vec![])]);
         let format = format::lookup(Some(&self.format), config)?;
         for file in files {
@@ -74,6 +76,7 @@ impl Declared {
     }
 
     pub fn table(&self, files: Vec<DataFile>, config: &Config) -> Result<FileTable> {
+        let config = &configured(config, &self.options);
         let format = format::lookup(Some(&self.format), config)?;
         check_supported(format, &self.data_schema)?;
         format.check_read(&self.data_schema, &self.options, config)?;
@@ -104,7 +107,9 @@ pub fn check_columns(format: &str, schema: &[Field], partition_by: &[String], co
 
 /// The values and the folder of each partition that lies below `root`.
 pub fn find_partitions(root: &Location, columns: &[&str], config: &Config) -> Result<Vec<(Vec<String>, Location)>> {
+    let root = root.with(config);
     Snapshot::consistently(|snapshot| {
+        snapshot.load_trees(std::slice::from_ref(&root), |name| name.contains('='))?;
         let mut level = vec![(vec![], root.clone())];
         for column in columns {
             for (values, folder) in std::mem::take(&mut level) {

@@ -30,14 +30,9 @@ pub struct Found {
 pub fn list(paths: &[String], options: &Options, config: &Config) -> Result<Listing> {
     let filter = FileFilter::new(options, config)?;
     Snapshot::consistently(|snapshot| {
-        let mut roots = Vec::new();
-        for path in paths {
-            let matched = expand(path, snapshot)?;
-            if matched.is_empty() {
-                return Err(errors::path_not_found(Location::parse(path)?));
-            }
-            roots.extend(matched);
-        }
+        let roots = expand(paths, config, snapshot)?;
+        let folders = roots.iter().filter(|root| root.is_folder).map(|root| root.location.clone()).collect_vec();
+        snapshot.load_trees(&folders, |name| !is_hidden(name))?;
         let mut files = Vec::new();
         for root in &roots {
             if root.is_folder {
@@ -55,17 +50,25 @@ pub fn list(paths: &[String], options: &Options, config: &Config) -> Result<List
 pub fn list_folders(folders: &[&Location], options: &Options, config: &Config) -> Result<Vec<Vec<Entry>>> {
     let filter = FileFilter::new(options, config)?;
     let recursive = options.flag("recursiveFileLookup")?.unwrap_or(false);
+    let folders = folders.iter().map(|folder| folder.with(config)).collect_vec();
     Snapshot::consistently(|snapshot| {
-        let list = |folder: &&Location| {
+        snapshot.load_trees(&folders, |name| recursive && !is_hidden(name))?;
+        let entries = snapshot.entries(&folders)?;
+        let list = |(folder, entry): (&Location, Option<Entry>)| {
             let mut files = Vec::new();
-            match folder.entry()? {
+            match entry {
                 Some(entry) if !entry.is_folder => files.push(Found { entry, at_root: true }),
-                _ => walk(folder, 0, snapshot, &mut files)?,
+                _ if recursive => walk(folder, 0, snapshot, &mut files)?,
+                _ => files.extend(
+                    visible(folder, snapshot)?
+                        .filter(|entry| !entry.is_folder)
+                        .map(|entry| Found { entry, at_root: true }),
+                ),
             }
-            files.retain(|file| (recursive || file.at_root) && filter.accepts(&file.entry));
+            files.retain(|file| filter.accepts(&file.entry));
             Ok(files.into_iter().map(|file| file.entry).collect())
         };
-        folders.iter().map(list).collect()
+        folders.iter().zip(entries).map(list).collect()
     })
 }
 
@@ -73,7 +76,7 @@ fn walk(folder: &Location, depth: usize, snapshot: &mut Snapshot, files: &mut Ve
     if depth > MAX_FOLDER_DEPTH {
         return Err(limit_exceeded(format_args!("depth of the folder {folder}"), MAX_FOLDER_DEPTH));
     }
-    for entry in snapshot.list(folder)?.into_iter().filter(|entry| !is_hidden(entry.location.name())) {
+    for entry in visible(folder, snapshot)? {
         if entry.is_folder {
             walk(&entry.location, depth + 1, snapshot, files)?;
         } else {
@@ -83,36 +86,77 @@ fn walk(folder: &Location, depth: usize, snapshot: &mut Snapshot, files: &mut Ve
     Ok(())
 }
 
+fn visible(folder: &Location, snapshot: &mut Snapshot) -> Result<impl Iterator<Item = Entry> + use<>> {
+    // On a store, an empty object named like a partition is the marker of an empty folder.
+    let is_marker = |entry: &Entry| {
+        !entry.is_folder && entry.bytes == 0 && !entry.location.is_local() && entry.location.name().contains('=')
+    };
+    Ok(snapshot.list(folder)?.into_iter().filter(move |entry| !is_hidden(entry.location.name()) && !is_marker(entry)))
+}
+
 fn is_hidden(name: &str) -> bool {
     (name.starts_with('_') && !name.contains('=')) || name.starts_with('.') || name.ends_with("._COPYING_")
 }
 
-/// The files and folders that a path matches, in order of name.
-fn expand(path: &str, snapshot: &mut Snapshot) -> Result<Vec<Entry>> {
-    let mut matched = Vec::new();
-    for alternative in alternatives(path)? {
-        matched.extend(expand_parts(&Location::parse(&alternative)?, snapshot)?);
+/// What a pattern matches, in order of name. Nothing if it matches nothing.
+pub fn glob(pattern: &str, config: &Config) -> Result<Vec<Entry>> {
+    match Snapshot::consistently(|snapshot| expand(&[pattern.into()], config, snapshot)) {
+        Err(error) if error.is("PATH_NOT_FOUND") => Ok(Vec::new()),
+        result => result,
     }
-    matched.sort_by(|a, b| a.location.cmp(&b.location));
-    matched.dedup();
-    Ok(matched)
+}
+
+/// The files and folders that each path matches, in order of name.
+fn expand(paths: &[String], config: &Config, snapshot: &mut Snapshot) -> Result<Vec<Entry>> {
+    let locations = |path: &String| -> Result<Vec<Location>> {
+        let location = |text: &String| Location::of(text, config);
+        alternatives(path)?.iter().map(location).collect()
+    };
+    let patterns: Vec<_> = paths.iter().map(locations).try_collect()?;
+    let plain = patterns.iter().flatten().filter(|pattern| !has_pattern(pattern)).cloned().collect_vec();
+    let mut plain = snapshot.entries(&plain)?.into_iter();
+    let mut roots = Vec::new();
+    for (path, patterns) in paths.iter().zip(&patterns) {
+        let mut matched = Vec::new();
+        for pattern in patterns {
+            if has_pattern(pattern) {
+                matched.extend(expand_parts(pattern, snapshot)?);
+            } else {
+                matched.extend(plain.next().flatten());
+            }
+        }
+        if matched.is_empty() {
+            return Err(errors::path_not_found(Location::of(path, config)?));
+        }
+        matched.sort_by(|a, b| a.location.cmp(&b.location));
+        matched.dedup();
+        roots.extend(matched);
+    }
+    Ok(roots)
+}
+
+fn is_pattern(location: &Location) -> bool {
+    location.name().contains(['*', '?', '[', '\\'])
+}
+
+fn has_pattern(location: &Location) -> bool {
+    location.ancestors().any(|part| is_pattern(&part))
 }
 
 fn expand_parts(pattern: &Location, snapshot: &mut Snapshot) -> Result<Vec<Entry>> {
-    let is_pattern = |location: &Location| location.name().contains(['*', '?', '[', '\\']);
-    let Some(parent) = pattern.parent().filter(|_| pattern.ancestors().any(|part| is_pattern(&part))) else {
-        return Ok(snapshot.entry(pattern)?.into_iter().collect());
+    let Some(parent) = pattern.parent().filter(|_| has_pattern(pattern)) else {
+        return Ok(vec![Entry::folder(pattern.clone())]);
     };
-    let glob = is_pattern(pattern).then(|| matcher(pattern.name())).transpose()?;
-    let mut matched = Vec::new();
-    for folder in expand_parts(&parent, snapshot)?.iter().filter(|entry| entry.is_folder) {
-        match &glob {
-            Some(glob) => {
-                let entries = snapshot.list(&folder.location)?;
-                matched.extend(entries.into_iter().filter(|entry| glob.is_match(entry.location.name())));
-            }
-            None => matched.extend(snapshot.entry(&folder.location.join(pattern.name()))?),
-        }
+    let parents = expand_parts(&parent, snapshot)?.into_iter().filter(|entry| entry.is_folder);
+    let parents = parents.map(|entry| entry.location).collect_vec();
+    if !is_pattern(pattern) {
+        let candidates = parents.iter().map(|folder| folder.join(pattern.name())).collect_vec();
+        return Ok(snapshot.entries(&candidates)?.into_iter().flatten().collect());
+    }
+    let (glob, mut matched) = (matcher(pattern.name())?, Vec::new());
+    snapshot.load(&parents)?;
+    for folder in &parents {
+        matched.extend(snapshot.list(folder)?.into_iter().filter(|entry| glob.is_match(entry.location.name())));
     }
     Ok(matched)
 }

@@ -20,6 +20,7 @@ pub async fn load(request: &ReadRequest, config: &Config) -> Result<Arc<FileTabl
 
 fn build(request: ReadRequest, config: &Config) -> Result<FileTable> {
     let ReadRequest { format, mut paths, schema: declared, mut options } = request;
+    let config = &crate::store::configured(config, &options);
     let format = format::lookup(format.as_deref(), config)?;
     paths.extend(options.remove("path"));
     if options.get("ignoredPathSegmentRegex").is_some() {

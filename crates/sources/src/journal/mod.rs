@@ -3,7 +3,10 @@
 //! A write announces itself with a `begin` entry and stages its files beside it. Whoever creates its `outcome` entry
 //! first decides it. A commit is in force while both entries exist: readers apply it to what they list ([`Snapshot`]),
 //! and any writer may carry it out ([`Transaction`]).
+//!
+//! No step relies on a writer being dead. Signs of life only decide when its files are cleared away.
 
+mod life;
 mod snapshot;
 #[cfg(test)]
 mod tests;
@@ -16,12 +19,13 @@ use favilla_common::errors::internal;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 pub use snapshot::Snapshot;
-pub use transaction::{Transaction, recover};
+pub use transaction::{Transaction, holds_only_journal, recover};
 
 use crate::errors;
-use crate::store::Location;
+use crate::store::{Entry, Location};
 
 const FOLDER: &str = "_favilla_journal";
+const SUCCESS_MARKER: &str = "_SUCCESS";
 const VERSION: u32 = 1;
 
 #[derive(Serialize, Deserialize)]
@@ -37,6 +41,9 @@ struct Begin {
     replaces: bool,
     /// How many folders, from the target upwards, were created for this write.
     created_folders: usize,
+    /// On a store, how long the writer may give no sign of life before others undo its write.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    lease_millis: Option<u64>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -64,14 +71,47 @@ struct Record {
     id: String,
 }
 
+/// What a listing of the journal shows of one write.
+struct Trace {
+    record: Record,
+    is_decided: bool,
+    /// When one of its entries last changed.
+    active_micros: i64,
+}
+
+impl Trace {
+    fn all(target: &Location) -> Result<Vec<Self>> {
+        Ok(Self::among(target, &target.join(FOLDER).list()?))
+    }
+
+    /// `entries` are the journal's, in order of name.
+    fn among(target: &Location, entries: &[Entry]) -> Vec<Self> {
+        let trace = |entries: &[Entry]| Self {
+            record: Record { target: target.clone(), id: id_of(entries[0].location.name()).into() },
+            is_decided: entries.iter().any(|entry| entry.location.name().ends_with(".outcome")),
+            active_micros: entries.iter().map(|entry| entry.modified_micros).max().unwrap_or_default(),
+        };
+        let writes = entries.chunk_by(|a, b| id_of(a.location.name()) == id_of(b.location.name()));
+        writes.map(trace).filter(|trace| trace.record.id.starts_with('_')).collect()
+    }
+}
+
+fn id_of(name: &str) -> &str {
+    name.split('.').next().unwrap_or_default()
+}
+
 impl Record {
     /// The writes of which the journal holds any trace.
     fn all(target: &Location) -> Result<Vec<Self>> {
-        let entries = target.join(FOLDER).list()?;
-        let mut ids: Vec<_> = entries.iter().filter_map(|entry| entry.location.name().split('.').next()).collect();
-        ids.dedup();
-        ids.retain(|id| id.starts_with('_'));
-        Ok(ids.into_iter().map(|id| Self { target: target.clone(), id: id.into() }).collect())
+        Ok(Trace::all(target)?.into_iter().map(|trace| trace.record).collect())
+    }
+
+    fn is_open(&self) -> Result<bool> {
+        Ok(self.begin_entry().file()?.is_some())
+    }
+
+    fn alive_entry(&self) -> Location {
+        self.target.join(FOLDER).join(&format!("{}.alive", self.id))
     }
 
     fn staging(&self) -> Location {
@@ -95,7 +135,7 @@ impl Record {
                 return Err(errors::unreadable_journal(self.outcome_entry(), format!("{path:?} leaves its folder")));
             }
         }
-        Ok(if self.begin_entry().exists()? { outcome } else { None })
+        Ok(if self.is_open()? { outcome } else { None })
     }
 }
 
@@ -117,7 +157,11 @@ fn read<T: DeserializeOwned>(entry: &Location) -> Result<Option<T>> {
 
 /// Returns false if the entry exists already.
 fn create(entry: &Location, content: impl Serialize) -> Result<bool> {
-    entry.put_if_absent(serde_json::to_vec(&Versioned { version: VERSION, content }).map_err(internal)?)
+    entry.put_if_absent_unsynced(encoded(content)?)
+}
+
+fn encoded(content: impl Serialize) -> Result<Vec<u8>> {
+    serde_json::to_vec(&Versioned { version: VERSION, content }).map_err(internal)
 }
 
 /// The folders whose journals may speak of what lies in `folder`: itself, and the root above each partition level.
@@ -130,7 +174,8 @@ pub fn staged_candidates(file: &Location) -> Result<Vec<Location>> {
     let mut candidates = Vec::new();
     for target in file.parent().iter().flat_map(governing) {
         let relative = file.relative_to(&target).unwrap_or_default();
-        candidates.extend(Record::all(&target)?.iter().map(|record| record.staging().join(relative)));
+        let decided = Trace::all(&target)?.into_iter().filter(|trace| trace.is_decided);
+        candidates.extend(decided.map(|trace| trace.record.staging().join(relative)));
     }
     Ok(candidates)
 }

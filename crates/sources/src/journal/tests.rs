@@ -39,19 +39,18 @@ fn staged(target: &Location, replaces: bool, files: &[&str]) -> (Transaction, Co
 }
 
 fn crash(mut transaction: Transaction) {
-    transaction.lock = None;
+    transaction.life = None;
 }
 
 fn listed(path: &Location) -> Vec<DataFile> {
     let listing = listing::list(&[path.to_string()], &Options::default(), &Config::default()).unwrap();
-    let file = |url| DataFile { url, bytes: 0, modified_micros: 0, partition_values: vec![] };
-    listing.files.iter().map(|found| file(found.entry.location.to_string())).collect()
+    listing.files.iter().map(|found| crate::partition::data_file(&found.entry, vec![])).collect()
 }
 
 fn contents(files: &[DataFile]) -> Vec<String> {
     let content = |file| {
         let mut text = String::new();
-        InputFile::open(file).unwrap().reader(0).read_to_string(&mut text).unwrap();
+        InputFile::of(file, &Config::default()).unwrap().reader(0).read_to_string(&mut text).unwrap();
         text
     };
     files.iter().map(content).collect()

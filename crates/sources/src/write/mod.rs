@@ -9,12 +9,13 @@ use std::sync::{Arc, OnceLock};
 use favilla_common::errors::unsupported;
 use favilla_common::settings::CASE_SENSITIVE;
 use favilla_common::{Config, DataType, Field, Fields, Result, names};
+use favilla_events::notice;
 use favilla_plan::{SaveMode, WriteRequest};
 pub use task::{WriteTask, WrittenFile};
 
 use crate::journal::{self, Commit, Snapshot, Transaction};
 use crate::settings::{MARK_SUCCESS, MAX_RECORDS_PER_FILE, OVERWRITE_MODE, OverwriteMode, option_or};
-use crate::store::Location;
+use crate::store::{Location, configured};
 use crate::table::{check_distinct_names, check_supported};
 use crate::{blocking, errors, format};
 
@@ -25,6 +26,8 @@ pub struct WriteJob {
     /// The folder that is written. It differs from the task's target if that is a file, which it will replace.
     folder: Location,
     replaces: Option<OverwriteMode>,
+    /// The save mode, if it wants a new folder on a store. Nothing claims one there, so that is checked at the commit.
+    if_new: Option<SaveMode>,
     replaced_folder: String,
     relocated_folders: BTreeSet<String>,
     written_folders: Arc<OnceLock<BTreeSet<String>>>,
@@ -50,7 +53,7 @@ impl WriteJob {
             Err(error) => {
                 self.transaction
                     .abort()
-                    .unwrap_or_else(|error| tracing::warn!("A failed write left files behind: {error}"));
+                    .unwrap_or_else(|error| notice::say(format_args!("A failed write left files behind: {error}")));
                 Err(error)
             }
         })
@@ -69,6 +72,7 @@ impl WriteJob {
             written_folders,
             ..
         } = request;
+        let config = configured(&config, &options);
         let format = format::lookup(format.as_deref(), &config)?;
         let mut schema: Vec<_> =
             schema.iter().map(|f| Field { data_type: f.data_type.without_char_lengths(), ..f.clone() }).collect();
@@ -92,24 +96,27 @@ impl WriteJob {
         let replaces = (mode == SaveMode::Overwrite).then_some(overwrite);
         let mark_success = option_or(&options, MARK_SUCCESS.key(), &config, MARK_SUCCESS)?;
 
-        let target = Location::parse(&path)?;
-        let folder = match target.entry()?.zip(target.parent()) {
-            Some((entry, parent)) if !entry.is_folder && replaces.is_some() => {
-                parent.join(&format!(".{}.replacement", target.name()))
-            }
+        let target = Location::of(&path, &config)?;
+        // Azure shows an empty folder as an empty file.
+        let is_file = target.file()?.is_some_and(|file| target.is_local() || file.bytes > 0);
+        let folder = match target.parent() {
+            Some(parent) if is_file && replaces.is_some() => parent.join(&format!(".{}.replacement", target.name())),
             _ => target.clone(),
         };
         journal::recover(&folder)?;
         let created_folders = create_folders(&folder)?;
+        let if_new =
+            Some(mode).filter(|mode| matches!(mode, SaveMode::ErrorIfExists | SaveMode::Ignore) && !folder.is_local());
+        let is_new = created_folders > 0 || (if_new.is_some() && journal::holds_only_journal(&folder)?);
         match mode {
-            SaveMode::ErrorIfExists if created_folders == 0 => return Err(errors::path_exists(target)),
-            SaveMode::Ignore if created_folders == 0 => return Ok(None),
-            _ if folder.entry()?.is_some_and(|entry| !entry.is_folder) => {
+            SaveMode::ErrorIfExists if !is_new => return Err(errors::path_exists(target)),
+            SaveMode::Ignore if !is_new => return Ok(None),
+            SaveMode::Append if is_file => {
                 return Err(errors::storage(target, "it is a file, and only a folder can be appended to"));
             }
             _ => {}
         }
-        let transaction = Transaction::begin(&folder, replaces.is_some(), created_folders)?;
+        let transaction = Transaction::begin(&folder, replaces.is_some() || if_new.is_some(), created_folders)?;
         let task = WriteTask {
             format: format.name().into(),
             staging: transaction.staging(),
@@ -126,6 +133,7 @@ impl WriteJob {
             task,
             folder,
             replaces,
+            if_new,
             replaced_folder,
             relocated_folders,
             written_folders,
@@ -144,8 +152,13 @@ impl WriteJob {
             Some(OverwriteMode::Static) => [self.replaced_folder.clone()].into(),
             Some(OverwriteMode::Dynamic) => written.clone(),
         };
-        if self.replaces.is_some() {
+        if self.replaces.is_some() || self.if_new.is_some() {
             self.transaction.exclude_rivals()?;
+        }
+        if let Some(mode) = self.if_new
+            && !journal::holds_only_journal(&self.folder)?
+        {
+            return if mode == SaveMode::Ignore { Ok(()) } else { Err(errors::path_exists(&self.folder)) };
         }
         let old = old_content(&self.folder, &replaced)?;
         self.transaction.commit(Commit { add, mark_success: self.mark_success, ..old })?;
@@ -176,7 +189,11 @@ pub(crate) fn partition_columns(schema: &[Field], names: &[String], case_sensiti
 }
 
 /// Creates a folder and those above it. Returns how many, counting from the innermost, did not exist.
+/// On a store, where folders come with their first file, it only tells whether the innermost is missing.
 pub fn create_folders(folder: &Location) -> Result<usize> {
+    if !folder.is_local() {
+        return Ok(usize::from(!folder.exists()?));
+    }
     let above = match folder.parent() {
         Some(parent) if !parent.exists()? => create_folders(&parent)?,
         _ => 0,
@@ -198,6 +215,7 @@ pub fn clear(root: &Location, folders: &[String]) -> Result<()> {
 fn old_content<'a>(root: &Location, folders: impl IntoIterator<Item = &'a String> + Copy) -> Result<Commit> {
     Snapshot::consistently(|snapshot| {
         let mut old = Commit::default();
+        snapshot.load_trees(&folders.into_iter().map(|path| root.join(path)).collect::<Vec<_>>(), |_| false)?;
         folders.into_iter().try_for_each(|path| list_old(root, &root.join(path), snapshot, &mut old))?;
         Ok(old)
     })

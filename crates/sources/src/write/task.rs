@@ -1,7 +1,6 @@
 //! One task of a write: puts a partition's rows into staged files, under names that no other attempt uses.
 
-use std::collections::HashMap;
-use std::io::BufWriter;
+use std::collections::{HashMap, VecDeque};
 
 use arrow::array::RecordBatch;
 use favilla_common::layout::batch_schema;
@@ -14,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::folders::Sorter;
 use crate::format::{self, FileWriter, WriterFactory};
 use crate::listing::zoned;
-use crate::store::Location;
+use crate::store::{Closing, Location, OutputFile};
 use crate::{errors, evaluate};
 
 /// How much a task holds back to sort into partition folders.
@@ -22,6 +21,8 @@ const SORT_BYTES: usize = 128 << 20;
 /// How many files a task keeps open, and how much they may buffer together. Past either, a folder gets more files.
 const MAX_OPEN_FILES: usize = 64;
 const MAX_BUFFERED_BYTES: usize = 256 << 20;
+/// How many closed files may still be on their way to a store.
+const MAX_CLOSING_FILES: usize = 8;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct WriteTask {
@@ -95,7 +96,9 @@ impl WriteTask {
 
     fn failed(&self, error: Error) -> Error {
         match error.is("FAVILLA_WRITE_FAILED") || error.is("FAVILLA_STORAGE_ERROR") {
-            true if self.staging.exists().is_ok_and(|exists| !exists) => errors::write_superseded(&self.target),
+            true if self.staging.is_local() && self.staging.exists().is_ok_and(|exists| !exists) => {
+                errors::write_superseded(&self.target)
+            }
             true => errors::task_write_failed(&self.target, &error.message),
             false => error,
         }
@@ -111,11 +114,13 @@ struct Files<'a> {
     /// By folder, with the most recently opened last.
     open: IndexMap<String, OpenFile>,
     files_in_folder: HashMap<String, usize>,
+    closing: VecDeque<Closing>,
     written: Vec<WrittenFile>,
 }
 
 struct OpenFile {
     writer: Box<dyn FileWriter>,
+    output: OutputFile,
     path: String,
     rows: usize,
 }
@@ -124,7 +129,15 @@ impl<'a> Files<'a> {
     fn new(task: &'a WriteTask, partition: usize, factory: Box<dyn WriterFactory>) -> Self {
         let separator = if task.partition_columns.is_empty() { '-' } else { '.' };
         let stem = format!("part-{partition:05}-{}{separator}", uuid::Uuid::new_v4());
-        Self { task, factory, stem, open: IndexMap::new(), files_in_folder: HashMap::new(), written: Vec::new() }
+        Self {
+            task,
+            factory,
+            stem,
+            open: IndexMap::new(),
+            files_in_folder: HashMap::new(),
+            closing: VecDeque::new(),
+            written: Vec::new(),
+        }
     }
 
     fn write(&mut self, folder: &str, batch: &RecordBatch) -> Result<()> {
@@ -140,7 +153,7 @@ impl<'a> Files<'a> {
                 self.close(position)?;
             }
         }
-        let buffered = || self.open.values().map(|file| file.writer.buffered_bytes());
+        let buffered = || self.open.values().map(|file| file.writer.buffered_bytes() + file.output.buffered_bytes());
         if self.open.len() > 1
             && buffered().sum::<usize>() > MAX_BUFFERED_BYTES
             && let Some(largest) = itertools::Itertools::position_max(buffered())
@@ -164,15 +177,21 @@ impl<'a> Files<'a> {
         let count = self.files_in_folder.entry(folder.into()).or_default();
         let name = format!("{}c{count:03}{}", self.stem, self.factory.extension());
         *count += 1;
-        let writer = self.factory.create(Box::new(BufWriter::with_capacity(64 << 10, parent.join(&name).create()?)))?;
+        let output = parent.join(&name).create()?;
+        let writer = self.factory.create(Box::new(output.clone()))?;
         let path = if folder.is_empty() { name } else { format!("{folder}/{name}") };
-        Ok(self.open.insert_full(folder.into(), OpenFile { writer, path, rows: 0 }).0)
+        Ok(self.open.insert_full(folder.into(), OpenFile { writer, output, path, rows: 0 }).0)
     }
 
     fn close(&mut self, position: usize) -> Result<()> {
-        if let Some((_, OpenFile { writer, path, rows })) = self.open.shift_remove_index(position) {
+        if let Some((_, OpenFile { writer, output, path, rows })) = self.open.shift_remove_index(position) {
             writer.finish()?;
-            let bytes = self.task.staging.join(&path).entry()?.map_or(0, |entry| entry.bytes);
+            let closing = output.close()?;
+            let bytes = closing.bytes();
+            self.closing.push_back(closing);
+            if self.closing.len() > MAX_CLOSING_FILES {
+                self.closing.pop_front().map(Closing::wait).transpose()?;
+            }
             meter::add(Metric::OutputRows, rows);
             meter::add(Metric::OutputBytes, bytes);
             self.written.push(WrittenFile { path, rows: rows as u64, bytes });
@@ -182,6 +201,7 @@ impl<'a> Files<'a> {
 
     fn finish(mut self) -> Result<Vec<WrittenFile>> {
         (0..self.open.len()).rev().try_for_each(|position| self.close(position))?;
+        self.closing.into_iter().try_for_each(|file| file.wait().map(drop))?;
         Ok(self.written)
     }
 }
