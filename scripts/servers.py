@@ -37,13 +37,19 @@ def favilla_binary() -> Path:
 
 @contextmanager
 def favilla(
-    binary: Path | None = None, master: str | None = None, arguments: Sequence[str] = ()
+    binary: Path | None = None,
+    master: str | None = None,
+    arguments: Sequence[str] = (),
+    folder: Path | None = None,
 ) -> Iterator[Server]:
+    """Without a working `folder`, the server gets one that goes with it."""
     command = [str(binary or favilla_binary()), "server", "--port", "0", *arguments]
     if master:
         command += ["--master", master]
     # A token from the environment would be left out of the address that the server prints.
-    with _running(command, {"SPARK_CONNECT_AUTHENTICATE_TOKEN": None}, pipe=True) as process:
+    with _running(
+        command, {"SPARK_CONNECT_AUTHENTICATE_TOKEN": None}, pipe=True, folder=folder
+    ) as process:
         url = process.stdout.readline().strip() if process.stdout else ""
         if not url.startswith("sc://"):
             raise RuntimeError(f"`{' '.join(command)}` printed {url!r} instead of its address")
@@ -107,14 +113,22 @@ def sail() -> Iterator[Server]:
 
 @contextmanager
 def _running(
-    command: Sequence[str], changes: Mapping[str, str | None], pipe: bool = False
+    command: Sequence[str],
+    changes: Mapping[str, str | None],
+    pipe: bool = False,
+    folder: Path | None = None,
 ) -> Iterator[subprocess.Popen[str]]:
     environment = {k: v for k, v in {**os.environ, **changes}.items() if v is not None}
     stdout = subprocess.PIPE if pipe else subprocess.DEVNULL
     with (
         tempfile.TemporaryDirectory(prefix="favilla-server-") as scratch,
         subprocess.Popen(
-            command, cwd=scratch, env=environment, stdin=subprocess.PIPE, stdout=stdout, text=True
+            command,
+            cwd=folder or scratch,
+            env=environment,
+            stdin=subprocess.PIPE,
+            stdout=stdout,
+            text=True,
         ) as process,
     ):
         try:

@@ -4,9 +4,6 @@ import re
 
 import pytest
 from pyspark.errors import PySparkException
-from pyspark.sql.connect.session import SparkSession
-
-from scripts import servers
 
 EXAMPLE = re.compile(r"(SELECT .*?); -- ([^\n]*)", re.DOTALL)
 
@@ -41,14 +38,3 @@ def test_a_setting_that_we_would_ignore_is_refused(spark):
     spark.conf.set("spark.sql.legacy.doLooseUpcast", "FALSE")
     with pytest.raises(PySparkException, match=r"does not support .*doLooseUpcast=true"):
         spark.conf.set("spark.sql.legacy.doLooseUpcast", "true")
-
-
-def test_hive_support_works_until_the_metastore_is_needed():
-    with servers.favilla(arguments=["--conf", "spark.sql.catalogImplementation=hive"]) as server:
-        spark = SparkSession.builder.remote(server.url).create()
-        spark.range(2).createTempView("v")
-        assert spark.table("v").count() == 2
-        for needs_it in (lambda: spark.table("sales.orders").count(), spark.catalog.listTables):
-            with pytest.raises(PySparkException, match="Hive metastore"):
-                needs_it()
-        spark.stop()

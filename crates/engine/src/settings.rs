@@ -6,8 +6,6 @@ favilla_common::setting_choices!(LogLevel {
     All = "ALL", Trace = "TRACE", Debug = "DEBUG", Info = "INFO", Warn = "WARN", Error = "ERROR", Fatal = "FATAL", Off = "OFF",
 });
 
-favilla_common::setting_choices!(CatalogKind { InMemory = "in-memory", Hive = "hive" });
-
 favilla_common::settings! {
     /// Where the application runs: `local`, `local[N]`, `local[*]`, `local[N, failures]`, `local-cluster[N, cores, MiB]` or
     /// `spark://HOST:PORT`.
@@ -24,9 +22,6 @@ favilla_common::settings! {
 
     /// The folder of the default database.
     WAREHOUSE: String = "spark-warehouse", key = "spark.sql.warehouse.dir", Startup;
-
-    /// With `hive`, a program runs until it asks for a table or a database of the metastore, which is refused.
-    CATALOG_KIND: CatalogKind = "in-memory", key = "spark.sql.catalogImplementation", Startup;
 
     /// Accepted and unused: a broadcast never times out.
     _BROADCAST_TIMEOUT: String = "300", key = "spark.sql.broadcastTimeout";

@@ -1,6 +1,11 @@
 //! The settings that change how SQL text is read.
 
+favilla_common::setting_choices!(CatalogKind { InMemory = "in-memory", Hive = "hive" });
+
 favilla_common::settings! {
+    /// With `hive`, the catalog outlives the application, and tables can be `STORED AS` Parquet, ORC or Avro.
+    CATALOG_KIND: CatalogKind = "in-memory", key = "spark.sql.catalogImplementation", Startup;
+
     /// Whether the standard's reserved words are refused as unquoted names in ANSI mode.
     ENFORCE_RESERVED_KEYWORDS: bool = "false", key = "spark.sql.ansi.enforceReservedKeywords";
 

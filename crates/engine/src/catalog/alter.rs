@@ -159,7 +159,7 @@ impl Context {
         if let Some(storage) = entry.storage_mut() {
             self.move_own_folder(&object.key, &to, storage)?;
         }
-        self.shared().store.move_entry(&object.key, &to, entry).inspect(|()| self.shared().changed())
+        self.shared().store.move_entry(&object.key, &to, entry)
     }
 
     fn move_own_folder(&self, from: &Key, to: &Key, storage: &mut Storage) -> Result<()> {

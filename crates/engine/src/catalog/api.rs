@@ -104,7 +104,7 @@ impl Context {
     fn listed_functions(&self, database: &[String], pattern: &Option<String>) -> Result<Vec<Name>> {
         let database =
             if database.is_empty() { self.current_database().into() } else { self.existing_database(database)? };
-        let mut defined = self.sql_function_names(&database);
+        let mut defined = self.sql_function_names(&database)?;
         defined.retain(|name| !matching(name.last().map(String::as_str), pattern).is_empty());
         Ok(function_names(pattern).into_iter().map(|name| vec![name.into()]).chain(defined).collect())
     }
@@ -134,10 +134,10 @@ impl Context {
     }
 }
 
-/// Whether a look-up found anything. A refusal stays an error.
+/// Whether a look-up found anything. A refusal, or a catalog that cannot be read, stays an error.
 fn exists<T>(found: Result<T>) -> Result<Table> {
     match found {
-        Err(error) if error.is("FAVILLA_UNSUPPORTED") => Err(error),
+        Err(error) if error.condition.starts_with("FAVILLA_") => Err(error),
         found => Table::boolean(found.is_ok()),
     }
 }

@@ -74,13 +74,11 @@ impl Context {
             return Ok(());
         }
         let (database, entries) = (self.database(&key)?, catalog.store.entries(&key)?);
-        let is_empty = entries.is_empty() && catalog.routine_names(&key).is_empty();
+        let is_empty = entries.is_empty() && catalog.store.function_names(&key)?.is_empty();
         if !cascade && !is_empty {
             return Err(errors::database_not_empty(key));
         }
         self.put_database(&key, None)?;
-        catalog.routines.lock().retain(|routine, _| routine.database != key);
-        catalog.changed();
         for (table, entry) in &entries {
             entry.storage().map(|storage| self.delete_own_folder(table, storage)).transpose()?;
         }
@@ -105,6 +103,6 @@ impl Context {
     }
 
     fn put_database(&self, key: &str, database: Option<Database>) -> Result<()> {
-        self.shared().store.put_database(key, database).inspect(|()| self.shared().changed())
+        self.shared().store.put_database(key, database)
     }
 }

@@ -1,4 +1,6 @@
 //! What the catalog knows about a database, a table or a view: plain data, which a store can keep anywhere.
+//!
+//! Users' catalogs hold these as JSON, so a new field needs a default, and any other change a migration.
 
 use std::collections::BTreeMap;
 
@@ -7,7 +9,7 @@ use favilla_plan::unresolved::Name;
 use favilla_plan::unresolved::catalog::{Binding, Buckets, ColumnDefinition, Properties};
 use serde::{Deserialize, Serialize};
 
-use super::CATALOG;
+use super::{CATALOG, spelling};
 
 /// Names are in lower case unless they are case-sensitive. A session's temporary view has an empty database.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -29,9 +31,11 @@ pub struct Database {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Entry {
     /// A table's partition columns come last.
+    #[serde(with = "spelling::columns")]
     pub columns: Vec<ColumnDefinition>,
     pub comment: Option<String>,
     pub properties: Properties,
+    #[serde(with = "spelling::collation")]
     pub default_collation: Option<Collation>,
     pub created_seconds: i64,
     pub body: Body,

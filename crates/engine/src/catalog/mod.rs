@@ -17,6 +17,7 @@ mod folders;
 mod functions;
 mod insert;
 mod locks;
+mod metastore;
 mod names;
 mod partitions;
 mod reading;
@@ -26,86 +27,66 @@ mod statistics;
 mod store;
 mod views;
 
-use std::any::Any;
-use std::collections::BTreeMap;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::path::PathBuf;
 
 use favilla_common::{Config, Result};
 use favilla_plan::unresolved::catalog::CatalogCommand;
-use parking_lot::Mutex;
+use favilla_sql::settings::{CATALOG_KIND, CatalogKind};
 
 pub use self::api::CatalogRequest;
 pub(crate) use self::entry::{Entry, Key};
 pub(crate) use self::functions::{function_names, manual};
-use self::locks::Locks;
+use self::locks::{Access, Locks};
 pub(crate) use self::names::matching;
 pub(crate) use self::reading::{Expansion, scans};
-use self::store::{MemoryStore, Store};
-pub(crate) use self::views::Source;
+use self::settings::CATALOG_PATH;
+pub(crate) use self::store::spelling;
+use self::store::{MemoryStore, SqliteStore, Store};
+pub(crate) use self::views::{Source, captured_settings};
+use crate::routines::StoredFunction;
 use crate::{Context, Table};
 
 const CATALOG: &str = "spark_catalog";
 pub(crate) const DATABASE: &str = "default";
 
-/// A function that belongs to a database.
-pub(crate) type Routine = Arc<dyn Any + Send + Sync>;
+/// Where Hive support keeps its catalog, unless the program names a folder.
+const DEFAULT_FOLDER: &str = "favilla_catalog";
 
 pub(crate) struct Catalog {
     store: Box<dyn Store>,
     locks: Locks,
-    routines: Mutex<BTreeMap<Key, Routine>>,
-    version: AtomicU64,
+    ambient_metastore: Option<PathBuf>,
 }
 
 impl Catalog {
-    pub fn new(config: &Config) -> Result<Self> {
-        let store = MemoryStore::default();
-        store.put_database(DATABASE, Some(databases::default_database(config)))?;
-        Ok(Self { store: Box::new(store), locks: Locks::default(), routines: Mutex::default(), version: 0.into() })
-    }
-
-    /// Grows with each change of metadata, or of a table's files.
-    pub fn version(&self) -> u64 {
-        self.version.load(Ordering::SeqCst)
-    }
-
-    fn changed(&self) {
-        self.version.fetch_add(1, Ordering::SeqCst);
-    }
-
-    pub fn routine(&self, database: &str, name: &str) -> Option<Routine> {
-        self.routines.lock().get(&Key::new(database, name)).cloned()
-    }
-
-    pub fn routine_names(&self, database: &str) -> Vec<String> {
-        self.routines.lock().keys().filter(|key| key.database == database).map(|key| key.name.clone()).collect()
-    }
-
-    pub fn change_routine<T>(
-        &self,
-        database: &str,
-        name: &str,
-        change: impl FnOnce(&mut Option<Routine>) -> Result<T>,
-    ) -> Result<T> {
-        let (key, mut routines) = (Key::new(database, name), self.routines.lock());
-        self.store.database(database)?.ok_or_else(|| errors::database_not_found([CATALOG, database]))?;
-        let mut slot = routines.get(&key).cloned();
-        let result = change(&mut slot)?;
-        match slot {
-            Some(routine) => routines.insert(key, routine),
-            None => routines.remove(&key),
+    pub fn new(config: &Config) -> Self {
+        let wants_hive = config.get(CATALOG_KIND) == CatalogKind::Hive;
+        let folder = config.get(CATALOG_PATH).or_else(|| wants_hive.then(|| DEFAULT_FOLDER.into())).map(PathBuf::from);
+        let database = databases::default_database(config);
+        let store: Box<dyn Store> = match &folder {
+            Some(folder) => Box::new(SqliteStore::new(folder, DATABASE, database)),
+            None => Box::new(MemoryStore::new(DATABASE, database)),
         };
-        self.changed();
-        Ok(result)
+        let locks = Locks::new(folder.map(|folder| folder.join("locks")));
+        Self { store, locks, ambient_metastore: metastore::ambient_metastore(config) }
+    }
+
+    /// Changes with each change of metadata, or of a table's files.
+    pub fn version(&self) -> u64 {
+        self.store.version()
+    }
+
+    /// Says that a table has other files. They are committed by now, so a failure here is not the command's.
+    fn changed(&self) {
+        self.store.touch().unwrap_or_else(|error| tracing::warn!("{}", error.message));
     }
 
     fn put(&self, key: &Key, entry: Option<Entry>) -> Result<()> {
-        self.store.put_entry(key, entry).inspect(|()| self.changed())
+        self.store.put_entry(key, entry)
     }
 
     fn update(&self, key: &Key, mut change: impl FnMut(&mut Entry)) -> Result<()> {
-        self.store.update_entry(key, &mut change).inspect(|()| self.changed())
+        self.store.update_entry(key, &mut change)
     }
 }
 
@@ -122,7 +103,7 @@ impl Context {
             C::DropDatabase { name, if_exists, cascade } => self.drop_database(&name, if_exists, cascade)?,
             C::Use(name) => self.use_database(&name)?,
             C::SetCatalog(name) if name.eq_ignore_ascii_case(CATALOG) => {}
-            C::SetCatalog(name) => return Err(errors::catalog_not_found(name)),
+            C::SetCatalog(name) => return self.refuse_plugin(&name).and(Err(errors::catalog_not_found(name))),
             C::CreateTable(table) => self.create_table(table)?,
             C::Alter { name, is_view, change } => self.alter(&name, is_view, change)?,
             C::Drop { name, is_view, if_exists } => self.drop_object(&name, is_view, if_exists)?,
@@ -142,6 +123,27 @@ impl Context {
             C::NeedsHive(command) => return self.refuse_metastore().and(Err(errors::needs_hive(command))),
         }
         Table::empty()
+    }
+
+    pub(crate) fn stored_function(&self, key: &Key) -> Result<Option<StoredFunction>> {
+        self.shared().store.function(key)
+    }
+
+    pub(crate) fn stored_function_names(&self, database: &str) -> Result<Vec<String>> {
+        self.shared().store.function_names(database)
+    }
+
+    /// Lets `change` replace, add or remove a permanent function, while no other command can.
+    pub(crate) fn change_stored_function<T>(
+        &self,
+        key: &Key,
+        change: impl FnOnce(&mut Option<StoredFunction>) -> Result<T>,
+    ) -> Result<T> {
+        let _guard = self.lock(&[&Key::new(&key.database, format!("{}()", key.name))], Access::Exclusive)?;
+        self.database(&key.database)?;
+        let mut slot = self.stored_function(key)?;
+        let result = change(&mut slot)?;
+        self.shared().store.put_function(key, slot).map(|()| result)
     }
 
     fn shared(&self) -> &Catalog {

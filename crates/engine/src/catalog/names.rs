@@ -12,7 +12,7 @@ use super::entry::{Entry, Key, Storage};
 use super::locks::{Access, Guard};
 use super::{CATALOG, Source, errors};
 use crate::Context;
-use crate::settings::{CATALOG_KIND, CatalogKind, GLOBAL_DATABASE};
+use crate::settings::GLOBAL_DATABASE;
 use crate::views::{TempView, Views};
 
 /// A table or a view, as it was when it was looked up.
@@ -42,14 +42,6 @@ impl Context {
         &self.state.database
     }
 
-    /// A program that expects Hive's tables must not be told that there are none.
-    pub(crate) fn refuse_metastore(&self) -> Result<()> {
-        match self.config().get(CATALOG_KIND) {
-            CatalogKind::Hive => Err(errors::unsupported("the tables and databases of a Hive metastore")),
-            CatalogKind::InMemory => Ok(()),
-        }
-    }
-
     pub(super) fn fold(&self, name: &str) -> String {
         if self.config().get(CASE_SENSITIVE) { name.into() } else { names::fold(name).into() }
     }
@@ -69,6 +61,7 @@ impl Context {
     /// The key of a database that may not exist. No name is the current database.
     pub(super) fn database_key(&self, name: &[String]) -> Result<String> {
         self.refuse_metastore()?;
+        name.first().map(|first| self.refuse_plugin(first)).transpose()?;
         match without_catalog(name) {
             [] => Ok(self.current_database().into()),
             [database] => Ok(self.fold(database)),
@@ -84,6 +77,7 @@ impl Context {
     /// Where a permanent object of this name would be.
     pub(super) fn permanent_key(&self, name: &[String]) -> Result<Key> {
         self.refuse_metastore()?;
+        name.first().filter(|_| name.len() > 1).map(|first| self.refuse_plugin(first)).transpose()?;
         match if name.len() > 1 { without_catalog(name) } else { name } {
             [table] => Ok(Key::new(self.current_database(), self.fold(table))),
             [database, table] => Ok(Key::new(self.fold(database), self.fold(table))),

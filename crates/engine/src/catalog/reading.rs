@@ -9,7 +9,7 @@ use favilla_analyzer::writing::{MAX_VIEW_DEPTH, ViewShape};
 use favilla_analyzer::{Analyzed, View};
 use favilla_common::stack::grow;
 use favilla_common::{Config, Options, Result};
-use favilla_plan::unresolved::catalog::Binding;
+use favilla_plan::unresolved::catalog::{Binding, Properties};
 use favilla_plan::unresolved::{Name, Relation, RelationKind, Statement};
 use favilla_plan::{FileTable, Kind, Node, Plan, ReadRequest, Scan, Shared};
 use favilla_sources::declared::Declared;
@@ -158,7 +158,8 @@ impl Context {
             (context.state.config, context.expansion.temporaries) = (config.clone(), Some(temporaries.clone()));
             query.clone()
         } else {
-            (context.state.config, context.expansion.temporaries) = (self.captured_config(view)?, Some(Arc::default()));
+            (context.state.config, context.expansion.temporaries) =
+                (self.captured_config(&view.settings)?, Some(Arc::default()));
             context.state.routines = Default::default();
             context.parse_view(view)?
         };
@@ -181,10 +182,11 @@ impl Context {
         Ok(analyzed)
     }
 
-    fn captured_config(&self, view: &ViewText) -> Result<Config> {
+    /// The session's settings, with those that a view or a function was defined under.
+    pub(crate) fn captured_config(&self, settings: &Properties) -> Result<Config> {
         let mut config = self.config().clone();
         self.config().iter().filter(|(key, _)| is_captured(key)).for_each(|(key, _)| config.unset(key));
-        view.settings.iter().try_for_each(|(key, value)| config.set(key, value))?;
+        settings.iter().try_for_each(|(key, value)| config.set(key, value))?;
         Ok(config)
     }
 

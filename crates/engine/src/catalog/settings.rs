@@ -1,6 +1,9 @@
 //! The settings of the catalog.
 
 favilla_common::settings! {
+    /// The local folder of a catalog that outlives the application. Hive support without it uses `favilla_catalog`.
+    CATALOG_PATH: Option<String> = "", key = "spark.favilla.catalog.path", Startup;
+
     /// Whether a view may have `WITH SCHEMA`. Without it, every view has the default mode.
     VIEW_BINDING: bool = "true", key = "spark.sql.legacy.viewSchemaBindingMode";
 

@@ -31,11 +31,15 @@ pub enum Source {
 }
 
 /// Whether a setting can change what a query means, so that a permanent view keeps its value.
-pub fn is_captured(key: &str) -> bool {
+pub(super) fn is_captured(key: &str) -> bool {
     let of_execution =
         ["optimizer", "codegen", "execution", "shuffle", "adaptive", "hive", "view", "autoBroadcastJoinThreshold"];
     key.strip_prefix("spark.sql.").is_some_and(|rest| !of_execution.contains(&rest.split('.').next().unwrap_or(rest)))
         && declaration(key).is_some_and(|declared| declared.scope == Scope::Session)
+}
+
+pub fn captured_settings(config: &Config) -> Properties {
+    config.iter().filter(|(key, _)| is_captured(key)).map(|(key, value)| (key.into(), value.into())).collect()
 }
 
 /// Whether the query's select list leaves the name of a computed column to the engine, which a later version may change.
@@ -148,11 +152,10 @@ impl Context {
         }
         self.check_distinct(columns.iter().map(|column| &column.name))?;
 
-        let captured = self.config().iter().filter(|(key, _)| is_permanent && is_captured(key));
         let text = ViewText {
             text: view.text.clone(),
             database: self.current_database().into(),
-            settings: captured.map(|(key, value)| (key.into(), value.into())).collect(),
+            settings: if is_permanent { captured_settings(self.config()) } else { Properties::new() },
             query_columns,
             renames: !view.columns.is_empty(),
             binding,

@@ -34,7 +34,7 @@ impl Context {
         database: &Name,
         pattern: &Option<String>,
     ) -> Result<Table> {
-        let defined = self.sql_function_names(&self.existing_database(database)?);
+        let defined = self.sql_function_names(&self.existing_database(database)?)?;
         let matches = |name: &&Name| user && !catalog::matching(name.last().map(String::as_str), pattern).is_empty();
         let builtins = if builtin { catalog::function_names(pattern) } else { vec![] };
         let all =

@@ -12,6 +12,7 @@ use itertools::Itertools;
 
 use super::{SessionRoutines, errors, is_session};
 use crate::Context;
+use crate::catalog::Key;
 
 const CATALOG: &str = "spark_catalog";
 
@@ -38,25 +39,24 @@ impl Context {
         if let Some(function) = self.state.routines.functions.get(&own).filter(|_| is_session(qualifier)) {
             return Ok(Some(function.clone()));
         }
-        Ok(self.database_of(qualifier)?.and_then(|database| self.permanent_function(&database, &own)))
+        let Some(database) = self.database_of(qualifier)? else { return Ok(None) };
+        let key = Key::new(database, own);
+        self.stored_function(&key)?.map(|stored| self.restore_function(key.parts(), stored).map(Arc::new)).transpose()
     }
 
     /// The full names of a database's functions, after the session's own, which have one part.
-    pub(crate) fn sql_function_names(&self, database: &str) -> Vec<Name> {
+    pub(crate) fn sql_function_names(&self, database: &str) -> Result<Vec<Name>> {
         let temporary = self.state.routines.functions.keys().map(|own| vec![own.clone()]);
-        let permanent = self.session.engine.catalog.routine_names(database).into_iter();
-        temporary.chain(permanent.map(|own| vec![CATALOG.into(), database.into(), own])).collect()
+        let permanent = self.stored_function_names(database)?.into_iter();
+        Ok(temporary.chain(permanent.map(|own| Key::new(database, own).parts())).collect())
     }
 
     fn database_of(&self, qualifier: &[String]) -> Result<Option<String>> {
         match self.existing_database(qualifier) {
+            Err(error) if error.is("FAVILLA_CATALOG_FAILED") => Err(error),
             Err(error) if error.is("SCHEMA_NOT_FOUND") || qualifier.len() <= 2 => Ok(None),
             result => result.map(Some),
         }
-    }
-
-    fn permanent_function(&self, database: &str, own: &str) -> Option<Arc<SqlFunction>> {
-        self.session.engine.catalog.routine(database, own)?.downcast().ok()
     }
 
     /// The context in which the body of the function with this full name is analyzed.
@@ -116,9 +116,9 @@ impl Context {
             keeps_old => Ok(!keeps_old),
         };
         match &database {
-            Some(database) => self.session.engine.catalog.change_routine(database, &own, |slot| {
+            Some(database) => self.change_stored_function(&Key::new(database, &own), |slot| {
                 if may_store(slot.is_some())? {
-                    *slot = Some(function);
+                    *slot = Some(function.as_ref().into());
                 }
                 Ok(())
             }),
@@ -139,7 +139,7 @@ impl Context {
                 self.change_routines(|routines| Arc::make_mut(&mut routines.functions).remove(&own).is_some())
             }
             Some(database) => {
-                self.session.engine.catalog.change_routine(database, &own, |slot| Ok(slot.take().is_some()))?
+                self.change_stored_function(&Key::new(database, &own), |slot| Ok(slot.take().is_some()))?
             }
             None => false,
         };

@@ -7,6 +7,7 @@ mod functions;
 mod immediate;
 mod rows;
 mod script;
+mod stored;
 mod variables;
 
 use std::collections::BTreeMap;
@@ -19,6 +20,7 @@ use favilla_plan::unresolved::Name;
 use favilla_plan::unresolved::routine::RoutineCommand;
 use parking_lot::Mutex;
 
+pub(crate) use self::stored::StoredFunction;
 use self::variables::{Locals, Slots, named_after_target, project};
 use crate::Context;
 use crate::statements::Outcome;

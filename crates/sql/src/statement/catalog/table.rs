@@ -6,6 +6,7 @@ use favilla_plan::{ReadRequest, SaveMode};
 
 use super::errors;
 use crate::parser::Parser;
+use crate::settings::{CATALOG_KIND, CatalogKind};
 
 const CLAUSES: [&str; 13] = [
     "OPTIONS",
@@ -23,6 +24,8 @@ const CLAUSES: [&str; 13] = [
     "USING",
 ];
 
+const HIVE_FORMATS: [&str; 6] = ["PARQUET", "PARQUETFILE", "ORC", "ORCFILE", "AVRO", "AVROFILE"];
+
 #[derive(Default)]
 struct Draft {
     table: CreateTable,
@@ -32,6 +35,8 @@ struct Draft {
     /// A feature that tables of files lack.
     lacking: Option<&'static str>,
     is_hive: bool,
+    /// The format of a Hive table whose files are the same as those of a table with `USING`.
+    stored_as: Option<&'static str>,
 }
 
 impl Parser<'_> {
@@ -131,6 +136,11 @@ impl Parser<'_> {
             _ if table.format.is_some() => {
                 return Err(self.here(errors::not_allowed(format_args!("both USING and {clause}"))));
             }
+            "STORED AS"
+                if self.config.get(CATALOG_KIND) == CatalogKind::Hive && HIVE_FORMATS.contains(&self.key(0)) =>
+            {
+                draft.stored_as = self.eat_any(&HIVE_FORMATS);
+            }
             _ => {
                 self.skip_rest();
                 draft.is_hive = true;
@@ -193,6 +203,11 @@ impl Draft {
             }
             (None, path) => table.location = path,
             _ => {}
+        }
+        if let Some(format) = self.stored_as {
+            table.format = Some(format.trim_end_matches("FILE").to_lowercase());
+            // Hive never replaces a partition that gets no rows.
+            table.options.insert("partitionOverwriteMode".into(), "dynamic".into());
         }
         self.columns.append(&mut self.partition_columns);
         table.content = match source {
