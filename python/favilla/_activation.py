@@ -94,10 +94,13 @@ class _PatchingFinder:
 
         def execute_and_patch(module: ModuleType) -> None:
             with CollectorPause():
-                execute(module)
                 # The loader of a zip file serves other modules too.
-                if module.__name__ == "pyspark":
-                    _patch()
+                if module.__name__ != "pyspark":
+                    return execute(module)
+                # Without this package, full `pyspark` loads as the small client does.
+                sys.modules["pyspark.core"] = None  # type: ignore[assignment]
+                execute(module)
+                _patch()
 
         spec.loader.exec_module = execute_and_patch  # type: ignore[method-assign]
         return spec

@@ -65,16 +65,19 @@ def test_unsupported_parts_are_named(favilla):
 
         sc = spark.sparkContext
         for name, use in {
-            "_jvm": lambda: spark._jvm,
-            "_jsc": lambda: sc._jsc,
-            "rdd": lambda: spark.range(1).rdd,
-            "parallelize": lambda: sc.parallelize([1]),
-            "broadcast": lambda: sc.broadcast(1),
-            "SparkContext": lambda: SparkContext("local"),
+            "_jvm.com.acme.Job": lambda: spark._jvm.com.acme.Job.main(),
+            "_jsc.getExecutorMemoryStatus": lambda: sc._jsc.sc().getExecutorMemoryStatus(),
+            "FileSystem.setAcl": lambda: spark._jvm.org.apache.hadoop.fs.FileSystem.setAcl,
+            "_jsparkSession": lambda: spark._jsparkSession,
+            "_jdf": lambda: spark.range(1)._jdf,
+            "sequenceFile": lambda: sc.sequenceFile("x"),
+            "barrier": lambda: sc.range(1).barrier(),
         }.items():
             with pytest.raises(NotImplementedError, match=f"{name} is unsupported"):
                 use()
-        assert not hasattr(spark, "_jvm")
+        assert not hasattr(spark.range(1), "_jdf")
+        with pytest.raises(ValueError, match="multiple SparkContexts"):
+            SparkContext("local")
         with pytest.raises(Exception, match="LOUD is not a log level"):
             sc.setLogLevel("LOUD")
     """)

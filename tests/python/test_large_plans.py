@@ -79,7 +79,7 @@ def test_dead_plans_are_released_in_batches(favilla):
     """)
 
 
-def test_a_tiny_test_takes_one_call(favilla):
+def test_a_tiny_test_takes_one_call_to_check_and_one_to_run(favilla):
     favilla.check(f"""{RECORD_REQUESTS}
         def tiny_test():
             df = spark.createDataFrame([("a", 1), ("a", 2)], "k string, n int")
@@ -88,7 +88,7 @@ def test_a_tiny_test_takes_one_call(favilla):
         tiny_test()
         requests.clear()
         tiny_test()
-        assert len(requests) == 1
+        assert len(requests) == 2
     """)
 
 

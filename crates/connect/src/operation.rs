@@ -72,8 +72,14 @@ impl Buffer {
     }
 }
 
+/// Our Python package sends each local property as a tag: this, the key, a NUL and the value.
+const PROPERTY_TAG: &str = "favilla.property:";
+
 impl Operation {
     pub fn new(id: String, tags: Vec<String>, reattachable: bool, control: QueryControl) -> Arc<Self> {
+        let properties = tags.iter().filter_map(|tag| tag.strip_prefix(PROPERTY_TAG)?.split_once('\0'));
+        let control =
+            QueryControl { properties: properties.map(|(key, value)| (key.into(), value.into())).collect(), ..control };
         Arc::new(Self { id, tags, reattachable, control, buffer: Mutex::default(), changed: Notify::new() })
     }
 

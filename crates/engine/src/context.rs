@@ -40,7 +40,11 @@ pub struct Context {
 
 impl Context {
     pub fn new(session: Arc<Session>, control: QueryControl) -> Self {
-        let state = session.state.lock().clone();
+        let mut state = session.state.lock().clone();
+        for (key, value) in control.properties.iter() {
+            // Only a declared setting can refuse a value, and none has this prefix.
+            state.config.set(&format!("spark.favilla.localProperty.{key}"), value).ok();
+        }
         let global_views = session.engine.global_views.lock().clone();
         Self::with(session, state, global_views, Expansion::default(), control)
     }

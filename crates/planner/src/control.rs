@@ -18,6 +18,8 @@ pub struct QueryControl {
     pub tasks: Arc<TaskCounters>,
     pub input_bytes: Arc<AtomicU64>,
     pub notices: Notices,
+    /// The local properties of the client's thread, such as its job group.
+    pub properties: Arc<[(String, String)]>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

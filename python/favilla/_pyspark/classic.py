@@ -2,7 +2,6 @@
 
 import os
 import sys
-import threading
 from collections.abc import Callable
 from types import ModuleType
 from typing import Any, NoReturn
@@ -10,16 +9,28 @@ from typing import Any, NoReturn
 import pyspark
 import pyspark.errors.utils
 import pyspark.find_spark_home
+import pyspark.sql.context
 import pyspark.sql.utils
+import pyspark.util
 from pyspark.sql import SparkSession
 
-from favilla import _files, _settings
-from favilla._activation import CollectorPause
-from favilla._engine import Engine
-from favilla._pyspark.context import RDD, SparkContext, SparkFiles, Unsupported
+from favilla import _messages, _settings
+from favilla._classic import jobs, shared
+from favilla._classic.context import SparkContext
+from favilla._classic.errors import Unsupported
+from favilla._classic.sql_context import HiveContext, SQLContext
+from favilla._rdd.actions import BoundedFloat
+from favilla._rdd.rdd import RDD, RDDBarrier
+from favilla._rdd.shuffling import Partitioner, portable_hash
 
 _PYSPARK_FOLDER = os.path.dirname(pyspark.__file__)
-_lock = threading.RLock()
+_CORE = {
+    "broadcast": [shared.Broadcast],
+    "context": [SparkContext],
+    "files": [shared.SparkFiles],
+    "rdd": [RDD, RDDBarrier, BoundedFloat, Partitioner, portable_hash],
+    "status": [jobs.StatusTracker, jobs.SparkJobInfo, jobs.SparkStageInfo, jobs.SparkExecutorInfo],
+}
 
 
 def install() -> None:
@@ -28,11 +39,14 @@ def install() -> None:
     # Makes functions, Column and Window use Connect. The client's own switch is an environment
     # variable, which would reach child processes that may not have Favilla active.
     pyspark.sql.utils.is_remote_only = lambda: True
+    pyspark.util._is_remote_only = True
+    SparkSession.__new__ = staticmethod(_new_session)
     builder = SparkSession.Builder
     builder.getOrCreate = _builder_method(builder.getOrCreate, reuse=True)
     builder.create = _builder_method(builder.create, reuse=False)
     if "ipykernel" not in sys.modules:  # In a notebook, the stock function names the cell.
         pyspark.errors.utils._capture_call_site = _capture_call_site
+    pyspark.sql.SQLContext.__new__ = staticmethod(lambda _, *a, **k: SQLContext(*a, **k))
     _install_core_classes()
     _mark_main_as_program()
 
@@ -45,30 +59,23 @@ def _builder_method(stock: Callable[[Any], Any], reuse: bool) -> Callable[[Any],
             remote = _settings.from_launcher().get("spark.remote", os.environ.get("SPARK_REMOTE"))
         if remote is not None and not remote.startswith("local"):
             builder._options = {**_settings.from_launcher(), **options, "spark.remote": remote}
-            return stock(builder)
+            session = stock(builder)
+            _messages.listen(session.client)
+            return session
         if remote is not None:
             options["spark.master"] = remote
-        with _lock:
-            return _session(options, reuse)
+        return SparkContext._session(options, reuse)
 
     build.__name__, build.__doc__ = stock.__name__, stock.__doc__
     return build
 
 
-def _session(options: dict[str, str], reuse: bool) -> Any:
-    """As in classic Spark, the first session's options configure the whole application."""
-    context = SparkContext._active_spark_context
-    if context is not None and context._engine.is_running:
-        return context._session_with(options, reuse)
-    engine = Engine({**options, **_files.pinned(options)})
-    try:
-        with CollectorPause():
-            from favilla._pyspark.session import Session
-        engine.wait_until_ready()
-        return SparkContext._start(engine, Session)._first_session
-    except BaseException:
-        engine.stop()
-        raise
+def _new_session(cls: type, *arguments: Any, **named: Any) -> Any:
+    """`SparkSession(sc)` is the context's session."""
+    context = named.get("sparkContext") or next(iter(arguments), None)
+    if cls is SparkSession and isinstance(context, SparkContext):
+        return context._current_session()
+    return object.__new__(cls)
 
 
 def _mark_main_as_program() -> None:
@@ -89,20 +96,38 @@ def _capture_call_site(depth: int) -> str:
 def _install_core_classes() -> None:
     """Full `pyspark` has classes that need a JVM; `pyspark-client` lacks them altogether."""
     if hasattr(pyspark, "SparkContext"):
-        pyspark.SparkContext.__init__ = SparkContext.__init__
-        pyspark.SparkContext._ensure_initialized = _refuse_jvm
-        pyspark.SparkContext.getOrCreate = SparkContext.getOrCreate
-        pyspark.SparkFiles.get = SparkFiles.get
-        pyspark.SparkFiles.getRootDirectory = SparkFiles.getRootDirectory
-        return
+        _redirect_imported_classes()
     # `assertDataFrameEqual` imports a module that exits unless it finds a Spark distribution.
     for holder in (pyspark.find_spark_home, pyspark.sql.utils):
         holder._find_spark_home = lambda: _PYSPARK_FOLDER
-    for name, member in {"context": SparkContext, "rdd": RDD, "files": SparkFiles}.items():
-        module = sys.modules[f"pyspark.{name}"] = ModuleType(f"pyspark.{name}")
-        setattr(module, member.__name__, member)
-        setattr(pyspark, member.__name__, member)
-        setattr(pyspark, name, module)
+    core = pyspark.core = sys.modules["pyspark.core"] = ModuleType("pyspark.core")
+    core.__path__ = []
+    for name, members in _CORE.items():
+        module = ModuleType(f"pyspark.core.{name}")
+        for parent in (pyspark, core):
+            sys.modules[f"{parent.__name__}.{name}"] = module
+            _publish([module], [parent], name)
+        _publish(members, [module])
+        _publish([member for member in members if member.__name__ in pyspark.__all__], [pyspark])
+    core.rdd.PipelinedRDD, core.rdd.PythonEvalType = RDD, pyspark.util.PythonEvalType
+    core.context.SparkConf = pyspark.SparkConf
+    _publish([SQLContext, HiveContext], [pyspark, pyspark.sql, pyspark.sql.context])
+    _publish([jobs.InheritableThread, jobs.inheritable_thread_target], [pyspark, pyspark.util])
+
+
+def _publish(members: list[Any], modules: list[ModuleType], name: str | None = None) -> None:
+    for module in modules:
+        vars(module).update({name or member.__name__: member for member in members})
+
+
+def _redirect_imported_classes() -> None:
+    """For a program that imported these names before it activated Favilla."""
+    stock = pyspark.SparkContext
+    stock.__new__ = staticmethod(lambda _, *args, **kwargs: SparkContext(*args, **kwargs))
+    stock._ensure_initialized = _refuse_jvm
+    stock.getOrCreate = SparkContext.getOrCreate
+    pyspark.SparkFiles.get = shared.SparkFiles.get
+    pyspark.SparkFiles.getRootDirectory = shared.SparkFiles.getRootDirectory
 
 
 def _refuse_jvm(*args: Any, **kwargs: Any) -> NoReturn:

@@ -2,18 +2,25 @@
 
 import contextlib
 import copy
+import json
 import uuid
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from typing import Any, NoReturn
 
 import grpc
 from pyspark.sql.connect import proto
+from pyspark.sql.connect.client.artifact import Artifact, InMemory, LocalFile
 from pyspark.sql.connect.client.core import ChannelBuilder, SparkConnectClient
 
+from favilla._classic import jobs
 from favilla._engine import Engine, EngineError
+from favilla._messages import listen
+from favilla._pyspark import library
 from favilla._pyspark.plans import PlanStore
 
 _CONFIG_READS = ("get", "get_with_default", "get_option", "get_all", "is_modifiable")
+_ACCUMULATORS = "__favilla_accumulators__"
+_WRITES = ("write_operation", "write_operation_v2")
 _CHANNEL_OPTIONS = [
     ("grpc.max_send_message_length", -1),
     ("grpc.max_receive_message_length", -1),
@@ -47,13 +54,15 @@ class Client(SparkConnectClient):
     """Talks to a child process, so a call that fails would fail again: nothing is retried,
     and results need not be acknowledged for reattaching."""
 
-    def __init__(self, engine: Engine, session_id: str | None) -> None:
+    def __init__(self, engine: Engine, session_id: str | None, status: jobs.StatusTracker) -> None:
         super().__init__(_Loopback(engine, session_id), use_reattachable_execute=False)
-        self._engine = engine
+        self._engine, self._status = engine, status
+        self._running_jobs: dict[str, jobs.Job] = {}
         self._plan_compression_threshold, self._plan_compression_algorithm = -1, "NONE"
         # Replies that depend on the session's settings alone, which only this client changes.
         self._replies: dict[Hashable, Any] = {}
         self.plans = PlanStore(self)
+        listen(self)
 
     def config(self, operation: proto.ConfigRequest.Operation) -> Any:
         send = super().config
@@ -100,7 +109,59 @@ class Client(SparkConnectClient):
         request = super()._execute_plan_request_with_metadata(*args, **kwargs)
         # Ctrl-C interrupts by this id, which the 4.0 client sets only when it can reattach.
         request.operation_id = request.operation_id or str(uuid.uuid4())
+        request.tags.extend(jobs.request_tags())
         return request
+
+    def _execute_and_fetch_as_iterator(self, req: Any, *args: Any, **kwargs: Any) -> Iterator[Any]:
+        results = super()._execute_and_fetch_as_iterator(req, *args, **kwargs)
+        is_query = req.plan.HasField("root") and not req.plan.root.HasField("extension")
+        if not is_query and req.plan.command.WhichOneof("command_type") not in _WRITES:
+            yield from results
+            return
+        job = self._running_jobs[req.operation_id] = self._status._begin()
+        succeeded = False
+        try:
+            yield from results
+            succeeded = True
+        finally:
+            job.end(succeeded)
+            del self._running_jobs[req.operation_id]
+
+    def _verify_response_integrity(self, response: Any) -> None:
+        """Every response passes here, with the parts that the stock client would drop."""
+        super()._verify_response_integrity(response)
+        if not isinstance(response, proto.ExecutePlanResponse):
+            return
+        for metrics in response.observed_metrics:
+            if metrics.name == _ACCUMULATORS:
+                for updates in metrics.values:
+                    library.add_to_accumulators(updates.binary)
+        job = self._running_jobs.get(response.operation_id)
+        if job and response.HasField("execution_progress"):
+            progress = response.execution_progress
+            job.tasks = sum(stage.num_tasks for stage in progress.stages)
+            job.finished_tasks = sum(stage.num_completed_tasks for stage in progress.stages)
+            job.running_tasks = progress.num_inflight_tasks
+
+    def upload(self, artifacts: Mapping[str, bytes | str]) -> None:
+        """Each artifact's name, with its content or its file."""
+        manager = self._artifact_manager
+        requests = manager._add_artifacts(
+            Artifact(name, LocalFile(given) if isinstance(given, str) else InMemory(given))
+            for name, given in artifacts.items()
+        )
+        try:
+            manager._request_add_artifacts(requests)
+        except Exception as error:
+            self._handle_error(error)
+
+    def file_operation(self, operation: dict[str, Any]) -> Any:
+        request = self._execute_plan_request_with_metadata()
+        request.plan.command.extension.type_url = "favilla/filesystem"
+        request.plan.command.extension.value = json.dumps(operation).encode()
+        table = self._execute_and_fetch(request, {})[0]
+        assert table is not None
+        return json.loads(table.column(0)[0].as_py())
 
     def _retrying(self) -> Any:
         return [contextlib.nullcontext()]

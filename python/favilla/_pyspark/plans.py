@@ -8,6 +8,7 @@ message is deep, and a loop that builds a plan sends each step once.
 from __future__ import annotations
 
 import collections
+import contextlib
 import functools
 import itertools
 import threading
@@ -22,6 +23,8 @@ from pyspark.sql.connect.plan import LogicalPlan
 from favilla._pyspark import nesting
 
 if TYPE_CHECKING:
+    from pyspark import StorageLevel
+
     from favilla._pyspark.client import Client
 
 # Each node copies the messages below it, so the cost of sending grows with the square of this.
@@ -38,12 +41,46 @@ class PlanStore:
         self._ids = itertools.count()
         self._dead: collections.deque[str] = collections.deque()
         self._thread = threading.local()
+        self._analyzed: set[int] = set()
+        # The ids of the nodes that are cached for RDDs, and of those that have died since.
+        self._kept: set[str] = set()
+        self._dead_kept: collections.deque[str] = collections.deque()
 
     def schema(self, node: LogicalPlan) -> proto.DataType:
         """Analyzes the node, and stores it in the same call."""
         if id(node) in self._stored:
             return self._client.schema_message(node.plan(self._client))
-        return self._store(node, "favilla/store")
+        schema = self._store(node, "favilla/store")
+        self._analyzed.add(id(node))
+        return schema
+
+    def is_analyzed(self, node: object) -> bool:
+        return id(node) in self._analyzed
+
+    def keep(self, node: LogicalPlan, level: StorageLevel) -> None:
+        """Caches the node's rows from their first use until it is released or dies."""
+        if id(node) not in self._stored:
+            self._store(node, "favilla/store-quietly")
+        self._client._analyze("persist", relation=node.plan(self._client), storage_level=level)
+        self._kept.add(self._stored[id(node)][0])
+
+    def release(self, node: LogicalPlan) -> None:
+        if stored := self._stored.get(id(node)):
+            self._unpersist(stored[0])
+
+    def release_unused(self) -> None:
+        with contextlib.suppress(IndexError):
+            while True:
+                relation_id = self._dead_kept.popleft()
+                self._unpersist(relation_id)
+                self._dead.append(relation_id)
+
+    def _unpersist(self, relation_id: str) -> None:
+        if relation_id in self._kept:
+            self._kept.discard(relation_id)
+            reference = proto.Relation()
+            reference.cached_remote_relation.relation_id = relation_id
+            self._client._analyze("unpersist", relation=reference)
 
     def relation(self, node: LogicalPlan, serialize: Callable[..., Any]) -> proto.Relation:
         """The node's message: a reference if the node is stored, else what `serialize` gives."""
@@ -89,7 +126,8 @@ class PlanStore:
         def forget(_: object) -> None:
             # This may run inside any allocation, so it must not call the engine.
             self._stored.pop(key, None)
-            self._dead.append(relation_id)
+            self._analyzed.discard(key)
+            (self._dead_kept if relation_id in self._kept else self._dead).append(relation_id)
 
         self._stored.setdefault(key, (relation_id, weakref.ref(node, forget)))
         return schema
@@ -107,6 +145,10 @@ def _inputs(node: LogicalPlan) -> list[LogicalPlan]:
     """The plans that a node holds. Each class has its own names for them, some more than one."""
     held = (value for value in vars(node).values() if isinstance(value, LogicalPlan))
     return list({id(child): child for child in (*held, *node._references)}.values())
+
+
+def nodes(root: LogicalPlan) -> Iterator[LogicalPlan]:
+    return (node for node, _ in _bottom_up(root, lambda _: False))
 
 
 def _bottom_up(
@@ -136,7 +178,7 @@ def _observations(root: LogicalPlan) -> dict[str, Any]:
     return dict(root._all_observations)
 
 
-def _through_store(serialize: Callable[..., Any]) -> Callable[..., Any]:
+def through_store(serialize: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(serialize)
     def plan(node: LogicalPlan, session: Any) -> Any:
         # A client of some other server has no store.
@@ -150,6 +192,6 @@ def install() -> None:
     for member in vars(stock).values():
         if isinstance(member, type) and issubclass(member, LogicalPlan):
             if "plan" in vars(member):
-                member.plan = _through_store(member.plan)
+                member.plan = through_store(member.plan)
             if "observations" in vars(member):
                 member.observations = property(_observations)
