@@ -39,6 +39,12 @@ struct Memoized {
     resolved: Resolved,
 }
 
+pub fn remember(relation: &Relation, version: u64, resolved: Resolved) {
+    if let Ok(mut memo) = relation.memo().lock() {
+        *memo = Some(Arc::new(Memoized { version, resolved }));
+    }
+}
+
 impl<'a> Analyzer<'a> {
     pub fn new(config: &'a Config, host: &'a dyn Host) -> Self {
         Self {
@@ -69,9 +75,7 @@ impl<'a> Analyzer<'a> {
                 if !self.is_standalone() && !matches!(relation.kind(), RelationKind::Read(_)) {
                     return Ok(resolved);
                 }
-                if let Ok(mut memo) = relation.memo().lock() {
-                    *memo = Some(Arc::new(Memoized { version: self.version, resolved: resolved.clone() }));
-                }
+                remember(relation, self.version, resolved.clone());
                 resolved
             }
         };

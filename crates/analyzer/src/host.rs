@@ -14,6 +14,11 @@ pub trait Host: crate::routines::Routines {
     /// The table or view of this name. `options` add to those that a table reads its files with.
     fn view(&self, name: &Name, options: &Options) -> Result<Option<View>>;
 
+    /// The table that a request means, if its format has a log that says which files to read.
+    fn logged_table(&self, _request: &ReadRequest) -> Result<Option<Analyzed>> {
+        Ok(None)
+    }
+
     /// Lists the files and infers their schema.
     fn read(&self, request: &ReadRequest) -> Result<Arc<FileTable>>;
 

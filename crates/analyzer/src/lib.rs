@@ -5,6 +5,7 @@
 
 mod analyzer;
 mod correlation;
+mod embedded;
 mod errors;
 mod expr;
 mod host;

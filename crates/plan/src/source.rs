@@ -161,6 +161,19 @@ pub struct WriteRequest {
     pub relocated_folders: BTreeSet<String>,
     /// Once the write has committed, the partition folders below `path` that got files.
     pub written_folders: Arc<OnceLock<BTreeSet<String>>>,
+    /// For a table with a log of its own. Tasks write straight into `path`, nothing is committed, and this gets the files.
+    /// A partition column without a name then gives the name of a folder as it is, or NULL for none.
+    pub uncommitted: Option<Arc<OnceLock<Vec<WrittenFile>>>>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct WrittenFile {
+    /// Relative to the target.
+    pub path: String,
+    pub rows: u64,
+    pub bytes: u64,
+    /// What the format's writer has to say about the rows.
+    pub summary: Option<String>,
 }
 
 /// What a write does when its target exists.

@@ -105,6 +105,11 @@ pub trait FileWriter: Send {
         0
     }
 
+    /// What the driver should know about the rows so far.
+    fn summary(&self) -> Option<String> {
+        None
+    }
+
     /// Completes the file and flushes the output.
     fn finish(self: Box<Self>) -> Result<()>;
 }

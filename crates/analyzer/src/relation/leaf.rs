@@ -48,6 +48,9 @@ pub fn range(start: i64, end: i64, step: i64, partitions: Option<usize>) -> Resu
 
 impl Analyzer<'_> {
     pub(super) fn read(&self, request: &ReadRequest) -> Result<Resolved> {
+        if let Some(table) = self.host.logged_table(request)? {
+            return Ok(table.resolved);
+        }
         let table = self.host.read(request)?;
         let attributes = attributes(table.data_schema.iter().chain(table.partition_schema.iter()));
         let columns = attributes.iter().map(|attribute| attribute.column.clone()).enumerate().collect();

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use favilla_common::errors::table_not_found;
+use favilla_common::errors::{table_not_found, unsupported};
 use favilla_common::{Options, Result};
 use favilla_plan::ReadRequest;
+use favilla_plan::unresolved::delta::reads_history;
 use favilla_plan::unresolved::{Name, Relation, RelationKind};
 
 use super::columns::renamed;
@@ -21,6 +22,9 @@ const FILE_FORMATS: [&str; 9] = ["parquet", "csv", "json", "orc", "text", "avro"
 impl Analyzer<'_> {
     pub(super) fn table(&mut self, name: &Name, options: &Options) -> Result<Resolved> {
         if let Some(cte) = self.cte(name)? {
+            if reads_history(options) {
+                return Err(unsupported("time travel in a CTE"));
+            }
             return Ok(self.qualified(&cte, name));
         }
         match self.host.view(name, options)? {

@@ -156,6 +156,7 @@ impl Fitter<'_> {
         for field in wanted {
             let place = place.within(&field.name);
             let value = if place.by_name { self.take_named(&mut given, &place)? } else { Some(given.remove(0).expr) };
+            let value = value.or_else(|| self.fills_fields.then(|| Expr::null(field.data_type.clone())));
             let value = value.ok_or_else(|| errors::missing_data(place.table, &place.path))?;
             members.push(named(&field.name, self.assign(value, &field.data_type, &place)?));
         }

@@ -40,11 +40,13 @@ pub use crate::settings::MAX_VIEW_DEPTH;
 
 pub struct Fitter<'a> {
     analyzer: Analyzer<'a>,
+    /// Whether a struct that is matched by name may lack fields, which are then NULL.
+    pub fills_fields: bool,
 }
 
 impl<'a> Fitter<'a> {
     pub fn new(config: &'a Config, host: &'a dyn Host) -> Self {
-        Self { analyzer: Analyzer::new(config, host) }
+        Self { analyzer: Analyzer::new(config, host), fills_fields: false }
     }
 
     /// A constant as text, as a partition's name spells it.

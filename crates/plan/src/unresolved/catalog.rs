@@ -227,6 +227,7 @@ pub struct ColumnChange {
     pub data_type: Option<DataType>,
     pub comment: Option<Option<String>>,
     pub default: Option<Option<String>>,
+    pub allows_null: bool,
 }
 
 #[derive(Clone, Debug)]

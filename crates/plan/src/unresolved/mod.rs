@@ -1,6 +1,7 @@
 //! Queries as the user wrote them, from SQL text or from Connect messages: names, not ids.
 
 pub mod catalog;
+pub mod delta;
 mod expr;
 pub mod frame;
 mod relation;

@@ -72,9 +72,10 @@ impl Sorter {
     fn path(&self, values: &[ArrayRef]) -> Result<String> {
         let part = |(field, value): (&Field, &ArrayRef)| {
             let text = cast_array(value, &field.data_type, &DataType::String, &self.semantics)?;
-            Ok(folder_name(&field.name, text.as_string_view().iter().next().flatten()))
+            let text = text.as_string_view().iter().next().flatten();
+            Ok(if field.name.is_empty() { text.map(String::from) } else { Some(folder_name(&field.name, text)) })
         };
-        self.columns.iter().zip(values).map(part).process_results(|mut parts| parts.join("/"))
+        self.columns.iter().zip(values).map(part).process_results(|parts| parts.flatten().join("/"))
     }
 
     /// Empties the sorter. Gives each folder's path with its rows, in the order in which they came.

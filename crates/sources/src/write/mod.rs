@@ -10,8 +10,9 @@ use favilla_common::errors::unsupported;
 use favilla_common::settings::CASE_SENSITIVE;
 use favilla_common::{Config, DataType, Field, Fields, Result, names};
 use favilla_events::notice;
+pub use favilla_plan::WrittenFile;
 use favilla_plan::{SaveMode, WriteRequest};
-pub use task::{WriteTask, WrittenFile};
+pub use task::WriteTask;
 
 use crate::journal::{self, Commit, Snapshot, Transaction};
 use crate::settings::{MARK_SUCCESS, MAX_RECORDS_PER_FILE, OVERWRITE_MODE, OverwriteMode, option_or};
@@ -21,8 +22,18 @@ use crate::{blocking, errors, format};
 
 /// A write whose tasks may run. Dropping it undoes the write.
 pub struct WriteJob {
-    transaction: Transaction,
     task: WriteTask,
+    ending: Ending,
+}
+
+enum Ending {
+    Commit(Box<Journalled>),
+    /// The caller gets the files, which are in their places but part of no table yet.
+    HandOver(Arc<OnceLock<Vec<WrittenFile>>>),
+}
+
+struct Journalled {
+    transaction: Transaction,
     /// The folder that is written. It differs from the task's target if that is a file, which it will replace.
     folder: Location,
     replaces: Option<OverwriteMode>,
@@ -48,10 +59,11 @@ impl WriteJob {
     /// Makes the files `written`, from one successful attempt for each partition, part of the target, and drops all
     /// others. After an error it leaves the target as it was.
     pub async fn settle(self, written: Result<Vec<WrittenFile>>) -> Result<()> {
-        blocking(move || match written {
-            Ok(files) => self.finish(files),
-            Err(error) => {
-                self.transaction
+        blocking(move || match (self.ending, written) {
+            (Ending::HandOver(slot), written) => written.map(|files| drop(slot.set(files))),
+            (Ending::Commit(job), Ok(files)) => job.finish(&self.task.target, files),
+            (Ending::Commit(job), Err(error)) => {
+                job.transaction
                     .abort()
                     .unwrap_or_else(|error| notice::say(format_args!("A failed write left files behind: {error}")));
                 Err(error)
@@ -70,6 +82,7 @@ impl WriteJob {
             replaced_folder,
             relocated_folders,
             written_folders,
+            uncommitted,
             ..
         } = request;
         let config = configured(&config, &options);
@@ -97,6 +110,20 @@ impl WriteJob {
         let mark_success = option_or(&options, MARK_SUCCESS.key(), &config, MARK_SUCCESS)?;
 
         let target = Location::of(&path, &config)?;
+        let task = |staging| WriteTask {
+            format: format.name().into(),
+            staging,
+            max_rows: usize::try_from(max_rows).ok().filter(|&rows| rows > 0).unwrap_or(usize::MAX),
+            target: target.clone(),
+            schema: schema.into(),
+            data_columns,
+            partition_columns,
+            options,
+            config,
+        };
+        if let Some(slot) = uncommitted {
+            return Ok(Some(Self { task: task(target.clone()), ending: Ending::HandOver(slot) }));
+        }
         // Azure shows an empty folder as an empty file.
         let is_file = target.file()?.is_some_and(|file| target.is_local() || file.bytes > 0);
         let folder = match target.parent() {
@@ -109,28 +136,17 @@ impl WriteJob {
             Some(mode).filter(|mode| matches!(mode, SaveMode::ErrorIfExists | SaveMode::Ignore) && !folder.is_local());
         let is_new = created_folders > 0 || (if_new.is_some() && journal::holds_only_journal(&folder)?);
         match mode {
-            SaveMode::ErrorIfExists if !is_new => return Err(errors::path_exists(target)),
+            SaveMode::ErrorIfExists if !is_new => return Err(errors::path_exists(&target)),
             SaveMode::Ignore if !is_new => return Ok(None),
             SaveMode::Append if is_file => {
-                return Err(errors::storage(target, "it is a file, and only a folder can be appended to"));
+                return Err(errors::storage(&target, "it is a file, and only a folder can be appended to"));
             }
             _ => {}
         }
         let transaction = Transaction::begin(&folder, replaces.is_some() || if_new.is_some(), created_folders)?;
-        let task = WriteTask {
-            format: format.name().into(),
-            staging: transaction.staging(),
-            max_rows: usize::try_from(max_rows).ok().filter(|&rows| rows > 0).unwrap_or(usize::MAX),
-            target,
-            schema: schema.into(),
-            data_columns,
-            partition_columns,
-            options,
-            config,
-        };
-        Ok(Some(Self {
+        let task = task(transaction.staging());
+        let job = Journalled {
             transaction,
-            task,
             folder,
             replaces,
             if_new,
@@ -138,10 +154,13 @@ impl WriteJob {
             relocated_folders,
             written_folders,
             mark_success,
-        }))
+        };
+        Ok(Some(Self { task, ending: Ending::Commit(job.into()) }))
     }
+}
 
-    fn finish(self, files: Vec<WrittenFile>) -> Result<()> {
+impl Journalled {
+    fn finish(self, target: &Location, files: Vec<WrittenFile>) -> Result<()> {
         let add: Vec<_> = files.into_iter().map(|file| file.path).collect();
         let written: BTreeSet<String> = add.iter().filter_map(|path| Some(path.rsplit_once('/')?.0.into())).collect();
         if let Some(folder) = written.intersection(&self.relocated_folders).next() {
@@ -163,9 +182,9 @@ impl WriteJob {
         let old = old_content(&self.folder, &replaced)?;
         self.transaction.commit(Commit { add, mark_success: self.mark_success, ..old })?;
         self.written_folders.get_or_init(|| written);
-        if self.folder != self.task.target {
-            self.task.target.delete()?;
-            self.folder.move_to(&self.task.target)?;
+        if self.folder != *target {
+            target.delete()?;
+            self.folder.move_to(target)?;
         }
         Ok(())
     }

@@ -6,6 +6,7 @@ use arrow::array::RecordBatch;
 use favilla_common::layout::batch_schema;
 use favilla_common::{Config, Error, Fields, Options, Result};
 use favilla_events::{Metric, meter};
+use favilla_plan::WrittenFile;
 use futures::{Stream, StreamExt};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
@@ -37,14 +38,6 @@ pub struct WriteTask {
     pub(super) config: Config,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct WrittenFile {
-    /// Relative to the target.
-    pub path: String,
-    pub rows: u64,
-    pub bytes: u64,
-}
-
 impl WriteTask {
     /// Errors of `input` pass through unchanged.
     pub async fn run(
@@ -65,7 +58,7 @@ impl WriteTask {
 
         if self.partition_columns.is_empty() {
             // The first partition leaves a file even if it has no rows, so that the schema can be read back.
-            if partition == 0 {
+            if partition == 0 && self.staging != self.target {
                 files.open("").map_err(|error| self.failed(error))?;
             }
             while let Some(batch) = input.next().await {
@@ -185,6 +178,7 @@ impl<'a> Files<'a> {
 
     fn close(&mut self, position: usize) -> Result<()> {
         if let Some((_, OpenFile { writer, output, path, rows })) = self.open.shift_remove_index(position) {
+            let summary = writer.summary();
             writer.finish()?;
             let closing = output.close()?;
             let bytes = closing.bytes();
@@ -194,7 +188,7 @@ impl<'a> Files<'a> {
             }
             meter::add(Metric::OutputRows, rows);
             meter::add(Metric::OutputBytes, bytes);
-            self.written.push(WrittenFile { path, rows: rows as u64, bytes });
+            self.written.push(WrittenFile { path, rows: rows as u64, bytes, summary });
         }
         Ok(())
     }
