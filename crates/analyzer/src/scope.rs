@@ -2,6 +2,8 @@
 //!
 //! Later stages compare ids only, because Spark allows duplicate names. Start reading at [`Scope::resolve`].
 
+pub mod file_metadata;
+
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
@@ -88,7 +90,7 @@ pub struct Found {
 #[derive(Default)]
 pub struct Scope {
     pub visible: Attributes,
-    /// The keys of a `USING` join that only a qualifier or a DataFrame reaches.
+    /// The keys of a `USING` join that only a qualifier or a DataFrame reaches, and the `_metadata` of files.
     pub hidden: Attributes,
     lookups: AtomicUsize,
     positions: OnceLock<HashMap<String, Vec<usize>>>,
@@ -140,8 +142,9 @@ impl Scope {
             let qualified = |attribute: &&Arc<Attribute>| attribute.is_qualified_by(&name[..at], case_sensitive);
             let named = self.positions(&name[at], case_sensitive).into_iter().map(|position| &self.visible[position]);
             let mut matches = named.filter(qualified).unique_by(|attribute| attribute.column.id).collect_vec();
-            if matches.is_empty() && at > 0 {
-                let named = self.hidden.iter().filter(|hidden| same_name(&hidden.name, &name[at], case_sensitive));
+            if matches.is_empty() {
+                let reached = self.hidden.iter().filter(|hidden| at > 0 || hidden.is_file_metadata());
+                let named = reached.filter(|hidden| same_name(&hidden.name, &name[at], case_sensitive));
                 matches.extend(named.filter(qualified).unique_by(|attribute| attribute.column.id));
             }
             if matches.iter().any(|attribute| !attribute.is_repeat) {
@@ -161,9 +164,6 @@ impl Scope {
 
     /// The error for a name that is not here, with the names most like it.
     pub fn unresolved(&self, name: &[String]) -> Error {
-        if name.first().is_some_and(|first| first == "_metadata") {
-            return favilla_common::errors::unsupported("the _metadata column; input_file_name() gives a row's file");
-        }
         let spell = |attribute: &Arc<Attribute>| match name.len() {
             1 => names::quote(&attribute.name),
             _ => names::quote_parts(&attribute.qualified_name()),

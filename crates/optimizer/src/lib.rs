@@ -13,6 +13,7 @@ mod errors;
 mod estimate;
 mod expressions;
 mod joins;
+mod nested;
 mod nodes;
 mod properties;
 mod prune;

@@ -9,7 +9,7 @@ use crate::expressions::{booleans, casts, constants};
 use crate::nodes::{empty, limits, projections, sorts, unions};
 use crate::settings::EXCLUDED_RULES;
 use crate::traverse::{Order, exhaust, rewrite_nodes, rewrite_parts};
-use crate::{aggregates, collations, expressions, joins, prune, pushdown, shared, subquery};
+use crate::{aggregates, collations, expressions, joins, nested, prune, pushdown, shared, subquery};
 
 /// Gives an equivalent of an expression or a node, or `None` to leave it.
 pub type Rewrite<T> = fn(&T) -> Option<T>;
@@ -114,6 +114,8 @@ const BATCHES: &[(&str, &[Step])] = &[
         &[
             Step::Nodes(Order::ParentsFirst, rules![limits::merge_limits, limits::push_limit, limits::limit_to_top_k]),
             PRUNE,
+            Step::Pass(rule!(nested::read_fields_as_columns)),
+            Step::Pass(rule!(nested::prune_nested_fields)),
             TIDY,
         ],
     ),

@@ -3,6 +3,8 @@
 //! Reading has three steps: [`load`] lists files and finds their schema during analysis, [`plan_scan`] prunes them and
 //! cuts them into splits, and [`scan_exec`] reads the splits. Writing starts at [`WriteJob::begin`].
 
+mod binary_file;
+mod bucket;
 pub mod declared;
 pub mod errors;
 mod evaluate;
@@ -19,7 +21,7 @@ mod text;
 mod write;
 
 pub use partition::{NULL_NAME, folder_name, unescape};
-pub use scan::{KeyFilter, RuntimeFilter, ScanContext, ScanSpec, plan_scan, scan_exec};
+pub use scan::{KeyFilter, RuntimeFilter, ScanContext, ScanSpec, load_rows, plan_scan, scan_exec};
 pub use table::load;
 pub use write::{WriteJob, WriteTask, WrittenFile, clear, create_folders};
 

@@ -62,23 +62,14 @@ favilla_common::settings! {
     /// The calendar of INT96 timestamps in Parquet files that Spark did not write.
     INT96_REBASE: RebaseMode = "CORRECTED", key = "spark.sql.parquet.int96RebaseModeInRead";
 
-    /// The calendar in which dates and timestamps are written. Unless corrected, very old values are refused.
+    /// The calendar in which dates and timestamps are written.
     DATETIME_REBASE_IN_WRITE: RebaseMode = "CORRECTED", key = "spark.sql.parquet.datetimeRebaseModeInWrite";
 
     /// The codec of written Parquet files.
     PARQUET_CODEC: String = "snappy", key = "spark.sql.parquet.compression.codec";
 
-    /// How timestamps are written to Parquet. Favilla writes microseconds in place of the deprecated INT96.
+    /// How timestamps are written to Parquet. Unless this is set, Favilla writes microseconds in place of INT96.
     TIMESTAMP_ENCODING: TimestampEncoding = "INT96", key = "spark.sql.parquet.outputTimestampType";
-
-    /// Whether Parquet is written in the layout of Spark 1.4.
-    LEGACY_LAYOUT: bool = "false", key = "spark.sql.parquet.writeLegacyFormat", DefaultOnly;
-
-    /// Whether Parquet columns are matched by id instead of by name.
-    READ_FIELD_IDS: bool = "false", key = "spark.sql.parquet.fieldId.read.enabled", DefaultOnly;
-
-    /// Whether INT96 timestamps from Impala are shifted by the session's zone.
-    CONVERT_INT96: bool = "false", key = "spark.sql.parquet.int96TimestampConversion", DefaultOnly;
 }
 
 /// The option `key` if it is given, or else the setting that it overrides.

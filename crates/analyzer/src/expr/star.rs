@@ -41,7 +41,7 @@ impl Analyzer<'_> {
         }
         for (depth, clause) in self.clauses.iter().rev().enumerate() {
             let scope = &clause.input.scope;
-            let columns = scope.hidden.iter().chain(&scope.visible);
+            let columns = scope.hidden.iter().filter(|column| !column.is_file_metadata()).chain(&scope.visible);
             let qualified = columns.filter(|column| column.is_qualified_by(qualifier, self.case_sensitive));
             let bounds = qualified.map(|a| if depth == 0 { Bound::from(a) } else { Bound::outer(a) }).collect_vec();
             if !bounds.is_empty() {

@@ -78,16 +78,16 @@ impl Analyzer<'_> {
         renamed(input, input.attributes().iter().map(new_name))
     }
 
-    /// `df.metadataColumn(name)`: a key that a `USING` join hides.
+    /// `df.metadataColumn(name)`: the `_metadata` of files, whatever it is now called, or a key that `USING` hides.
     pub fn metadata_column(&mut self, name: &str, plan_id: PlanId) -> Result<Bound> {
         let case_sensitive = self.case_sensitive;
-        let mut pick =
-            |frame: &Resolved| match frame.scope.hidden.iter().find(|key| names::same(&key.name, name, case_sensitive))
-            {
-                Some(key) => Ok(vec![key.column.id]),
-                None if name == "_metadata" => Err(frame.scope.unresolved(&[name.into()])),
-                None => Err(errors::foreign_column(name)),
-            };
+        let mut pick = |frame: &Resolved| {
+            let found = frame.scope.hidden.iter().find(|column| {
+                let own = if column.is_file_metadata() { crate::scope::file_metadata::NAME } else { &column.name };
+                names::same(own, name, case_sensitive)
+            });
+            found.map(|column| vec![column.column.id]).ok_or_else(|| errors::foreign_column(name))
+        };
         self.data_frame_columns(plan_id, name, &mut pick)?.pop().ok_or_else(|| errors::foreign_column(name))
     }
 

@@ -14,7 +14,7 @@ use crate::correlation::outer_column;
 use crate::errors;
 use crate::expr::{Bound, Generator, constant, function_name};
 use crate::resolved::Resolved;
-use crate::scope::{Attribute, Attributes};
+use crate::scope::{Attribute, Attributes, file_metadata};
 
 /// Whether the table function with this lower-case name can run on each row of another relation.
 pub fn is_row_generator(name: &str) -> bool {
@@ -53,8 +53,10 @@ impl Analyzer<'_> {
         }
         let table = self.host.read(request)?;
         let attributes = attributes(table.data_schema.iter().chain(table.partition_schema.iter()));
-        let columns = attributes.iter().map(|attribute| attribute.column.clone()).enumerate().collect();
-        Ok(Resolved::leaf(Scan::new(table, columns).into(), attributes))
+        let metadata = file_metadata::column(&table, self.case_sensitive);
+        let columns =
+            attributes.iter().map(|attribute| attribute.column.clone()).enumerate().chain([metadata]).collect();
+        Ok(file_metadata::leaf(Scan::new(table, columns).into(), attributes))
     }
 
     pub(super) fn values(&mut self, rows: &[Vec<unresolved::Expr>]) -> Result<Resolved> {

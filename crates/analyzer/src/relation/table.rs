@@ -25,10 +25,14 @@ impl Analyzer<'_> {
             if reads_history(options) {
                 return Err(unsupported("time travel in a CTE"));
             }
-            return Ok(self.qualified(&cte, name));
+            return Ok(self.sealed(&cte, name));
         }
         match self.host.view(name, options)? {
-            Some(View { analyzed, qualifier }) => Ok(self.qualified(&analyzed.resolved.detached(), &qualifier)),
+            Some(View { analyzed, qualifier }) => {
+                let (relation, lineage) = (analyzed.resolved.detached(), &analyzed.resolved.lineage);
+                let is_table = lineage.plan_id.is_none() && lineage.inputs.is_empty();
+                Ok(if is_table { self.qualified(&relation, &qualifier) } else { self.sealed(&relation, &qualifier) })
+            }
             None => self.files(name, options),
         }
     }
@@ -62,7 +66,16 @@ impl Analyzer<'_> {
         }
     }
 
-    /// `input` under a name, which hides all but its visible columns.
+    /// A view or a CTE under its name, which hides all but its visible columns.
+    fn sealed(&self, input: &Resolved, name: &Name) -> Resolved {
+        let named = self.qualified(input, name);
+        if named.scope.hidden.is_empty() {
+            return named;
+        }
+        Parts { scope: Scope::new(named.attributes().clone(), vec![]).into(), ..named.parts() }.into()
+    }
+
+    /// `input` under a name, which hides all but its visible columns and the `_metadata` of its files.
     pub(super) fn qualified(&self, input: &Resolved, name: &Name) -> Resolved {
         let qualifier: Arc<[String]> = name.as_slice().into();
         let attributes =
@@ -72,8 +85,8 @@ impl Analyzer<'_> {
         };
         let hinted =
             self.hinted_tables.iter().filter(|(hinted, _)| is_named(hinted)).map(|(_, strategy)| *strategy).next();
-        Parts { hint: hinted.or(input.hint), ..input.above(input.plan.clone(), Scope::new(attributes, vec![]), None) }
-            .into()
+        let scope = Scope::new(attributes, input.scope.file_metadata(&qualifier));
+        Parts { hint: hinted.or(input.hint), ..input.above(input.plan.clone(), scope, None) }.into()
     }
 }
 

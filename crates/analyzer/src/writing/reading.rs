@@ -10,8 +10,7 @@ use itertools::Itertools;
 
 use super::{Fitter, READ_SIDE_PADDING, analyzed, errors, projected};
 use crate::Analyzed;
-use crate::resolved::Resolved;
-use crate::scope::Attribute;
+use crate::scope::{Attribute, file_metadata};
 
 /// The columns that a view had when it was made.
 pub struct ViewShape<'a> {
@@ -33,7 +32,9 @@ impl Fitter<'_> {
         let pads = self.analyzer.config.get(READ_SIDE_PADDING);
         let mut inputs: Vec<Plan> = vec![];
         for (absent, table) in parts {
-            let scan = Plan::from(Scan::new(table, fields.iter().map(Column::for_field).enumerate().collect()));
+            let metadata = file_metadata::column(&table, self.analyzer.case_sensitive);
+            let read = fields.iter().map(Column::for_field).enumerate().chain([metadata]);
+            let scan = Plan::from(Scan::new(table, read.collect()));
             let mut items = scan.output().iter().map(Named::pass_through).collect_vec();
             for (at, (item, column)) in items.iter_mut().zip(columns).enumerate() {
                 let mut value = item.expr.clone();
@@ -54,11 +55,14 @@ impl Fitter<'_> {
         }
         let plan = match <[Plan; 1]>::try_from(inputs) {
             Ok([only]) => only,
-            Err(inputs) => Union { inputs, columns: fields.iter().map(Column::for_field).collect() }.into(),
+            Err(inputs) => {
+                let metadata = inputs.first().and_then(|first| first.output().last()).map(Column::with_fresh_id);
+                Union { columns: fields.iter().map(Column::for_field).chain(metadata).collect(), inputs }.into()
+            }
         };
         let attribute = |(column, field): (&Column, &Field)| Attribute::new(column.clone(), field.metadata.clone());
         let attributes = plan.output().iter().zip(fields).map(attribute).collect();
-        Ok(analyzed(Resolved::leaf(plan, attributes)))
+        Ok(analyzed(file_metadata::leaf(plan, attributes)))
     }
 
     /// Picks a view's columns from its query by name, and casts those whose types have changed.

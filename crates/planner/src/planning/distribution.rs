@@ -142,7 +142,7 @@ impl Planner<'_> {
     pub(super) fn by_hash(&mut self, input: Planned, keys: Vec<Expr>, width: Width) -> Planned {
         let distribution = Distribution::Hash { keys: keys.clone(), buckets: width.buckets };
         // Merging could still change the partitions of a cluster's earlier exchange.
-        let is_exact = self.cluster.is_none() || width.sizing != Sizing::Fixed || !self.merges();
+        let is_exact = self.cluster.is_none() || width.sizing != Sizing::Fixed || !self.merges() || input.bucketed;
         if input.distribution == distribution && input.partitions == width.partitions && is_exact {
             return self.pin(input);
         }

@@ -27,7 +27,8 @@ impl Planner<'_> {
             return Err(unsupported("grouping by a struct that has no fields"));
         }
         let mut below = Demand { columns: HashSet::new(), ..demand.shuffled() }
-            .below(source, groups.iter().chain(aggregates).map(|item| &item.expr));
+            .below(source, groups.iter().chain(aggregates).map(|item| &item.expr))
+            .grouped_by(groups.iter().map(|item| &item.expr));
         below.in_order = !aggregates.iter().all(is_order_blind);
         let input = self.node(source, &below)?;
 
@@ -71,13 +72,15 @@ impl Planner<'_> {
 
     pub(super) fn window(&mut self, window: &Window, demand: &Demand) -> Result<Planned> {
         let (source, mut window) = (&window.input, window.clone());
+        let partition_keys = window.partition_by.clone();
         let mut arguments = window.functions.iter().map(|call| call.function.args().to_vec()).collect_vec();
         let order_keys = window.order_by.iter_mut().map(|key| &mut key.expr);
         let exprs =
             window.partition_by.iter_mut().chain(order_keys).chain(arguments.iter_mut().flatten()).collect_vec();
         let bounds =
             window.functions.iter().flat_map(|call| [call.frame.start.offset(), call.frame.end.offset()]).flatten();
-        let below = demand.shuffled().below(source, exprs.iter().map(|expr| &**expr).chain(bounds));
+        let below =
+            demand.shuffled().grouped_by(&partition_keys).below(source, exprs.iter().map(|expr| &**expr).chain(bounds));
         let input = self.node(source, &below)?;
         let input = self.precompute(input, exprs, varies);
         let Window { mut partition_by, order_by, mut functions, .. } = window;

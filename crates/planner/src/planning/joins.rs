@@ -30,13 +30,14 @@ impl Planner<'_> {
             false => self.estimator.estimate(plan).rows,
         };
 
-        let mut probe_demand =
-            if broadcast { demand.clone() } else { demand.shuffled() }.below(probe_plan, [&join.condition]);
+        let hashed = spec.keys.iter().flat_map(|key| [&key.probe, &key.build]).filter(|_| !broadcast);
+        let shuffled = demand.shuffled().grouped_by(hashed);
+        let mut probe_demand = if broadcast { demand } else { &shuffled }.below(probe_plan, [&join.condition]);
         if pairs > HEAVY_PAIRS {
             probe_demand.partitions = probe_demand.partitions.max(Partitions::Parallel);
         }
         let mut probe = self.node(probe_plan, &probe_demand)?;
-        let build_demand = demand.shuffled().below(build_plan, [&join.condition]).without_file_name();
+        let build_demand = shuffled.below(build_plan, [&join.condition]).without_file_name();
         let build = self.node(build_plan, &build_demand)?;
         let columns = build_demand.needed(self.output(&build));
         let mut build = self.exactly(build, &columns);
@@ -55,9 +56,15 @@ impl Planner<'_> {
         }
         let mut partitions = spec.broadcast_partitions(probe.partitions);
         if !broadcast {
-            let (probe_keys, build_keys) = spec.keys.iter().map(|key| (key.probe.clone(), key.build.clone())).unzip();
+            let order =
+                key_order(&probe, &spec, |key| &key.probe).or_else(|| key_order(&build, &spec, |key| &key.build));
+            let keys = order.unwrap_or_else(|| spec.keys.iter().collect());
+            let (probe_keys, build_keys) = keys.iter().map(|key| (key.probe.clone(), key.build.clone())).unzip();
             let width = width_of(&probe, &probe_keys).or_else(|| width_of(&build, &build_keys));
-            let width = width.unwrap_or_else(|| self.width(build_plan, probe.tiny && build.tiny, demand));
+            let mut width = width.unwrap_or_else(|| self.width(build_plan, probe.tiny && build.tiny, demand));
+            if probe.bucketed || build.bucketed {
+                width.sizing = Sizing::Fixed;
+            }
             (probe, build) = (self.by_hash(probe, probe_keys, width), self.by_hash(build, build_keys, width));
             partitions = width.partitions;
         }
@@ -69,6 +76,7 @@ impl Planner<'_> {
         let output = demand.needed(plan.output().iter().chain((broadcast && follows_probe).then_some(&*FILE_NAME)));
         let mut planned = self.add(operator, &[left, right], output, partitions);
         planned.tiny &= pairs <= HEAVY_PAIRS;
+        planned.bucketed &= !broadcast || probe.bucketed;
         let is_read =
             |side: &Planned| side.distribution.keys().iter().flat_map(|key| key.columns()).all(|c| demand.needs(c));
         let follows_build = !broadcast
@@ -138,6 +146,13 @@ impl Planner<'_> {
 /// Turns left and right into probe and build, and back.
 pub(crate) fn arrange<T>(build: Side, a: T, b: T) -> (T, T) {
     if build == Side::Right { (a, b) } else { (b, a) }
+}
+
+/// The join's keys in the order in which a table's buckets hash them, if they hash just those.
+fn key_order<'a>(side: &Planned, spec: &'a JoinSpec, own: fn(&JoinKey) -> &Expr) -> Option<Vec<&'a JoinKey>> {
+    let hashed = side.distribution.keys();
+    let is_all = side.bucketed && spec.keys.iter().all(|key| hashed.contains(&own(key)));
+    is_all.then(|| hashed.iter().map(|expr| spec.keys.iter().find(|key| own(key) == *expr)).collect())?
 }
 
 /// The width of a side that is already partitioned by exactly these keys.

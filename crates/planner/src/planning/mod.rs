@@ -71,6 +71,8 @@ struct Demand {
     limit: Option<usize>,
     /// False directly below an operator that cannot tell one order of rows from another.
     in_order: bool,
+    /// The columns by which the nearest shuffle above would partition the rows.
+    grouped_by: HashSet<ColumnId>,
 }
 
 /// How much freedom there is to choose the number of partitions.
@@ -97,6 +99,8 @@ struct Planned {
     tiny: bool,
     /// Whether the user spread these rows, which says that the work on them is heavy however few they are.
     spread: bool,
+    /// Whether the partitions are a table's buckets, which no stage can merge or split.
+    bucketed: bool,
 }
 
 impl Demand {
@@ -106,6 +110,7 @@ impl Demand {
             partitions,
             limit: None,
             in_order: true,
+            grouped_by: HashSet::new(),
         }
     }
 
@@ -120,12 +125,17 @@ impl Demand {
                 partitions = Partitions::Visible;
             }
         }
-        Self { columns, partitions, limit: None, in_order: true }
+        Self { columns, partitions, limit: None, in_order: true, grouped_by: self.grouped_by.clone() }
     }
 
     /// This demand, beyond an exchange that hides the partitions below it.
     fn shuffled(&self) -> Self {
-        Self { partitions: Partitions::Free, ..self.clone() }.without_file_name()
+        Self { partitions: Partitions::Free, grouped_by: HashSet::new(), ..self.clone() }.without_file_name()
+    }
+
+    /// This demand, from an operator that needs the rows with equal `keys` together.
+    fn grouped_by<'e>(self, keys: impl IntoIterator<Item = &'e Expr>) -> Self {
+        Self { grouped_by: keys.into_iter().filter_map(Expr::as_column).map(|column| column.id).collect(), ..self }
     }
 
     fn needs(&self, column: &Column) -> bool {
@@ -199,6 +209,7 @@ impl<'a> Planner<'a> {
     /// Adds a node about whose rows nothing is known.
     fn add(&mut self, operator: Operator, inputs: &[&Planned], output: Vec<Column>, partitions: usize) -> Planned {
         let (tiny, spread) = (inputs.iter().all(|input| input.tiny), inputs.iter().any(|input| input.spread));
+        let bucketed = !matches!(operator, Operator::Exchange(_)) && inputs.iter().any(|input| input.bucketed);
         self.nodes.push(PhysicalNode::new(operator, inputs.iter().map(|input| input.id).collect(), output, partitions));
         Planned {
             id: self.nodes.len() - 1,
@@ -207,6 +218,7 @@ impl<'a> Planner<'a> {
             ordering: vec![],
             tiny,
             spread,
+            bucketed,
         }
     }
 

@@ -11,6 +11,7 @@ use favilla_plan::{
 use favilla_sources::plan_scan;
 use itertools::Itertools;
 
+use super::distribution::Distribution;
 use super::file_name::FILE_NAME;
 use super::{Demand, Partitions, Planned, Planner};
 use crate::physical::Operator;
@@ -22,7 +23,8 @@ const TINY_FILE_BYTES: u64 = 256 << 10;
 
 impl Planner<'_> {
     pub(super) fn scan(&mut self, scan: &Scan, filters: &[Expr], demand: &Demand) -> Result<Planned> {
-        let mut spec = plan_scan(scan, filters, demand.limit, self.parallelism, self.config)?;
+        let is_grouped_by = |column: &Column| demand.grouped_by.contains(&column.id);
+        let mut spec = plan_scan(scan, filters, demand.limit, is_grouped_by, self.parallelism, self.config)?;
         let remaining = std::mem::take(&mut spec.remaining);
         let read: HashSet<_> = remaining.iter().flat_map(Expr::columns).collect();
         let kept: Vec<_> = spec.output.iter().filter(|c| demand.needs(c) || read.contains(c)).cloned().collect();
@@ -32,8 +34,12 @@ impl Planner<'_> {
         }
         let (output, partitions) = (spec.output.clone(), spec.partition_count());
         let tiny = spec.bytes() <= TINY_FILE_BYTES && self.config.get(MERGE_TINY_INPUTS);
+        let keys = spec.bucket_keys.iter().flatten().map(Expr::column).collect_vec();
+        let bucketed = spec.bucket_keys.is_some();
+        let distribution =
+            if bucketed { Distribution::Hash { keys, buckets: partitions } } else { Distribution::Unknown };
         let operator = Operator::Scan { spec: Box::new(spec), runtime_filters: vec![] };
-        let planned = Planned { tiny, ..self.add(operator, &[], output, partitions) };
+        let planned = Planned { tiny, distribution, bucketed, ..self.add(operator, &[], output, partitions) };
         Ok(if remaining.is_empty() { planned } else { self.keep(planned, &Expr::and(remaining), demand) })
     }
 
@@ -84,7 +90,8 @@ impl Planner<'_> {
             limit: demand.limit,
             in_order: demand.in_order,
             ..Self::row_demand(&project.input, &exprs, demand)
-        };
+        }
+        .grouped_by(items.iter().filter(|item| demand.grouped_by.contains(&item.column.id)).map(|item| &item.expr));
         let input = self.node(&project.input, &below)?;
         if demand.needs(&FILE_NAME) {
             items.push(Named::pass_through(&FILE_NAME));

@@ -1,24 +1,21 @@
 //! Converts between a column as a file stores it and as the engine holds it.
 //!
-//! When reading, fields match by name, missing ones are NULL, and types widen as far as Spark's reader allows.
+//! When reading, types widen as far as Spark's reader allows.
 
 use std::sync::Arc;
 
 use arrow::array::*;
 use arrow::datatypes::{
-    DataType as Arrow, Field as ArrowField, FieldRef, Fields as ArrowFields, Int8Type, Int16Type, Int32Type, TimeUnit,
+    DataType as Arrow, FieldRef, Fields as ArrowFields, Int8Type, Int16Type, Int32Type, TimeUnit,
     TimestampMicrosecondType, TimestampMillisecondType,
 };
 use favilla_common::layout::{Direction, arrow_type, conform};
-use favilla_common::settings::CASE_SENSITIVE;
-use favilla_common::{Config, DataType, Field, Result, names};
+use favilla_common::{DataType, Result, raw_text};
 use favilla_functions::arrays;
+use favilla_functions::datetime::Zone;
 use itertools::Itertools;
-use parquet::basic::Type as Physical;
 
-use super::calendar::{Ancient, Calendars};
-use super::footer::{Footer, leaf_count};
-use super::schema::physical_name;
+use super::calendar::{Ancient, int96};
 use crate::errors;
 
 #[derive(Clone)]
@@ -43,6 +40,10 @@ pub enum Step {
     /// A timestamp rounded down to milliseconds.
     Millis,
     Calendar(Ancient),
+    /// Timestamps that were stored as the time on the clocks of this zone.
+    FromLocal(Zone),
+    /// The twelve bytes of INT96 timestamps.
+    Int96,
     /// The variants that a group stores.
     Variant,
     /// The spatial values of this WKB and this SRID.
@@ -80,7 +81,7 @@ impl Conversion {
 
     /// Whether the least and the greatest value stay so.
     pub fn keeps_order(&self) -> bool {
-        matches!(self, Self::Leaf(steps) if !steps.iter().any(|step| matches!(step, Step::Truncate(_) | Step::Spatial(_))))
+        matches!(self, Self::Leaf(steps) if !steps.iter().any(|step| matches!(step, Step::Truncate(_) | Step::Spatial(_) | Step::FromLocal(_))))
     }
 }
 
@@ -102,6 +103,15 @@ impl Step {
                 )
             }
             Self::Calendar(ancient) => ancient.apply(array)?,
+            Self::FromLocal(zone) => {
+                let micros = array.as_primitive::<TimestampMicrosecondType>();
+                let instants = micros.unary::<_, TimestampMicrosecondType>(|local| zone.to_instant(local));
+                Arc::new(instants.with_data_type(array.data_type().clone()))
+            }
+            Self::Int96 => {
+                let bytes = array.as_primitive::<TimestampMicrosecondType>().values().iter().flat_map(|&it| int96(it));
+                Arc::new(FixedSizeBinaryArray::try_new(12, bytes.collect(), array.nulls().cloned())?)
+            }
             Self::Variant => super::variant::assemble(array)?,
             Self::Spatial(srid) => {
                 let srids = Arc::new(Int32Array::from_value(*srid, array.len()));
@@ -112,85 +122,16 @@ impl Step {
     }
 }
 
-/// Bytes that are not UTF-8 become replacement characters, as they do when Spark shows them.
 pub fn text(bytes: BinaryViewArray) -> StringViewArray {
-    if bytes.iter().flatten().all(|value| simdutf8::basic::from_utf8(value).is_ok()) {
+    if bytes.iter().flatten().all(|value| raw_text::as_plain(value).is_some()) {
         // SAFETY: every value has just been checked, and the readers leave the views of NULLs empty.
         return unsafe { bytes.to_string_view_unchecked() };
     }
-    bytes.iter().map(|value| value.map(String::from_utf8_lossy)).collect()
-}
-
-/// Matches the columns that a query wants with those of one file.
-pub struct Matcher<'a> {
-    pub footer: &'a Footer,
-    pub calendars: Calendars,
-    pub config: &'a Config,
-    /// For errors.
-    pub url: String,
-}
-
-impl Matcher<'_> {
-    /// The position of the file's field for `wanted`, if it has one, and how to convert it.
-    pub fn column(&self, wanted: &Field) -> Result<Option<(usize, Conversion)>> {
-        let Some(position) = self.find(self.footer.fields(), &wanted.name)? else { return Ok(None) };
-        let stored = self.footer.fields()[position].data_type();
-        Ok(Some((position, self.convert(stored, self.footer.first_leaves[position], &wanted.data_type)?)))
-    }
-
-    fn find(&self, fields: &ArrowFields, name: &str) -> Result<Option<usize>> {
-        let case_sensitive = self.config.get(CASE_SENSITIVE);
-        fields.iter().positions(|field| names::same(field.name(), name, case_sensitive)).at_most_one().map_err(|all| {
-            errors::ambiguous_field(name, format!("[{}]", all.map(|position| fields[position].name()).join(", ")))
-        })
-    }
-
-    /// `leaf` is the first of the file's columns that hold `stored`.
-    fn convert(&self, stored: &Arrow, leaf: usize, wanted: &DataType) -> Result<Conversion> {
-        let target = arrow_type(wanted);
-        let child = |fields: &ArrowFields, position: usize, wanted: &DataType| {
-            let before: usize = fields[..position].iter().map(|field| leaf_count(field.data_type())).sum();
-            Ok((position, self.convert(fields[position].data_type(), leaf + before, wanted)?)) as Result<_>
-        };
-        match (stored, wanted, &target) {
-            (Arrow::Null, ..) | (_, DataType::Null, _) => return Ok(Conversion::Nulls(target)),
-            (Arrow::List(element), DataType::Array(array), Arrow::List(field)) => {
-                let inner = self.convert(element.data_type(), leaf, &array.element)?;
-                return Ok(Conversion::List(field.clone(), Box::new(inner)));
-            }
-            (Arrow::Map(entries, _), DataType::Map(map), Arrow::Map(field, _)) => {
-                if let (Arrow::Struct(from), Arrow::Struct(to)) = (entries.data_type(), field.data_type()) {
-                    let parts = vec![child(from, 0, &map.key)?, child(from, 1, &map.value)?];
-                    return Ok(Conversion::Map(field.clone(), Box::new(Conversion::Struct(to.clone(), parts))));
-                }
-            }
-            (Arrow::Struct(from), DataType::Struct(fields), Arrow::Struct(to)) => {
-                let part = |field: &Field| match self.find(from, &field.name)? {
-                    Some(position) => child(from, position, &field.data_type),
-                    None => Ok((0, Conversion::Nulls(arrow_type(&field.data_type)))),
-                };
-                return Ok(Conversion::Struct(to.clone(), fields.iter().map(part).try_collect()?));
-            }
-            _ => {}
-        }
-        let column = &self.footer.leaves()[leaf];
-        let mut steps = widen(stored, wanted).ok_or_else(|| {
-            let path = format!("[{}]", column.path().parts().join(", "));
-            errors::column_type_mismatch(&self.url, path, wanted, physical_name(column))
-        })?;
-        let ancient =
-            if column.physical_type() == Physical::INT96 { self.calendars.int96 } else { self.calendars.other };
-        match (stored, wanted) {
-            (Arrow::Date32, DataType::TimestampNtz) => steps.splice(..0, ancient.map(Step::Calendar)).for_each(drop),
-            (_, DataType::Date | DataType::Timestamp) => steps.extend(ancient.map(Step::Calendar)),
-            _ => {}
-        }
-        Ok(Conversion::Leaf(steps))
-    }
+    raw_text::from_binary(&bytes)
 }
 
 /// The steps from a stored type to a wanted one, if Spark can read the one as the other.
-fn widen(stored: &Arrow, wanted: &DataType) -> Option<Vec<Step>> {
+pub fn widen(stored: &Arrow, wanted: &DataType) -> Option<Vec<Step>> {
     use DataType::*;
     let target = arrow_type(wanted);
     let holds = |digits: u8, scale: i8| matches!(*wanted, Decimal(p, s) if s as i8 >= scale && (p - s) as i8 >= digits as i8 - scale);
@@ -224,52 +165,4 @@ fn widen(stored: &Arrow, wanted: &DataType) -> Option<Vec<Step>> {
         (Arrow::Decimal128(p, s) | Arrow::Decimal256(p, s), _) if holds(*p, *s) => Step::Cast(target),
         _ => return None,
     }])
-}
-
-/// How types are written.
-pub struct Encoding {
-    pub timestamp_unit: TimeUnit,
-    pub ancient: Option<Ancient>,
-}
-
-impl Encoding {
-    /// The field that stores a value of this type, and how to make its arrays from the engine's.
-    pub fn field(&self, name: &str, data_type: &DataType, nullable: bool) -> (FieldRef, Conversion) {
-        let leaf = |step: fn(Arrow) -> Step, to: Arrow| (to.clone(), Conversion::Leaf(vec![step(to)]));
-        let structure = |parts: Vec<(FieldRef, Conversion)>| {
-            let (fields, parts): (Vec<_>, Vec<_>) = parts.into_iter().unzip();
-            let fields = ArrowFields::from(fields);
-            (Arrow::Struct(fields.clone()), Conversion::Struct(fields, parts.into_iter().enumerate().collect()))
-        };
-        let (stored, mut conversion) = match data_type {
-            DataType::Array(array) => {
-                let (element, inner) = self.field("element", &array.element, true);
-                (Arrow::List(element.clone()), Conversion::List(element, Box::new(inner)))
-            }
-            DataType::Map(map) => {
-                let (entry, inner) =
-                    structure(vec![self.field("key", &map.key, false), self.field("value", &map.value, true)]);
-                let entries = Arc::new(ArrowField::new("key_value", entry, false));
-                (Arrow::Map(entries.clone(), false), Conversion::Map(entries, Box::new(inner)))
-            }
-            DataType::Struct(fields) => {
-                structure(fields.iter().map(|f| self.field(&f.name, &f.data_type, true)).collect())
-            }
-            DataType::Variant => {
-                structure(["value", "metadata"].map(|name| self.field(name, &DataType::Binary, false)).into())
-            }
-            DataType::Spatial(..) => (Arrow::BinaryView, Conversion::Leaf(vec![Step::Wkb])),
-            DataType::YearMonthInterval(..) => leaf(Step::Relabel, Arrow::Int32),
-            DataType::DayTimeInterval(..) => leaf(Step::Relabel, Arrow::Int64),
-            DataType::Time(..=6) => leaf(Step::Cast, Arrow::Time64(TimeUnit::Microsecond)),
-            DataType::Timestamp if self.timestamp_unit == TimeUnit::Millisecond => {
-                (Arrow::Timestamp(TimeUnit::Millisecond, Some("UTC".into())), Conversion::Leaf(vec![Step::Millis]))
-            }
-            other => (arrow_type(other), Conversion::Leaf(vec![])),
-        };
-        if let (DataType::Date | DataType::Timestamp, Conversion::Leaf(steps)) = (data_type, &mut conversion) {
-            steps.splice(..0, self.ancient.map(Step::Calendar));
-        }
-        (Arc::new(ArrowField::new(name, stored, nullable)), conversion)
-    }
 }

@@ -1,4 +1,4 @@
-//! Reads one top-level column of one row group, decoding only the rows that are picked.
+//! Reads one column outside any list, of one row group, decoding only the rows that are picked.
 //!
 //! A page is read and decompressed when a row of it is first picked, and otherwise never.
 
@@ -32,7 +32,8 @@ pub struct FlatReader {
     pages: SerializedPageReader<InputFile>,
     /// Whether `pages` leaves decompressing to us.
     is_snappy: bool,
-    optional: bool,
+    /// The definition level of a row that has a value.
+    present_level: u32,
     /// No values, but of the right kind.
     template: Values,
     stored_type: Arrow,
@@ -93,7 +94,7 @@ impl FlatReader {
         Ok(Some(Self {
             pages: SerializedPageReader::new(Arc::new(input.clone()), &chunk, rows, None).map_err(damaged)?,
             is_snappy,
-            optional: column.max_def_level() > 0,
+            present_level: column.max_def_level() as u32,
             template,
             stored_type: stored_type.clone(),
             conversion: conversion.clone(),
@@ -180,7 +181,7 @@ impl FlatReader {
                 self.dictionary = Dictionary::Decoded(values);
                 return Ok(0);
             }
-            Page::DataPage { .. } if !self.optional => (0, 0),
+            Page::DataPage { .. } if self.present_level == 0 => (0, 0),
             Page::DataPage { def_level_encoding: Encoding::RLE, .. } => {
                 (0, data.try_get_u32_le().map_err(|_| truncated())? as usize)
             }
@@ -193,7 +194,8 @@ impl FlatReader {
             return Err(truncated());
         }
         data.advance(skipped);
-        let presence = Some(Hybrid::new(data.split_to(presence_bytes), 1)?).filter(|_| self.optional);
+        let level_bits = (u32::BITS - self.present_level.leading_zeros()) as u8;
+        let presence = Some(Hybrid::new(data.split_to(presence_bytes), level_bits)?).filter(|_| level_bits > 0);
         if matches!(page, Page::DataPageV2 { is_compressed: true, .. }) {
             data = self.decompress(data)?;
         }
@@ -219,7 +221,8 @@ impl FlatReader {
 
     fn consume(&mut self, rows: Wanted, piece: &mut Piece) -> Result<()> {
         self.unread.start += rows.count;
-        let present = self.page.presence.as_mut().map(|marks| marks.read_bits(rows.count)).transpose()?.flatten();
+        let present = self.page.presence.as_mut().map(|levels| levels.read_marks(rows.count, self.present_level));
+        let present = present.transpose()?.flatten();
         let mut value_picks = Vec::new();
         let values = match (present, rows.positions()) {
             (None, _) => {

@@ -83,8 +83,18 @@ impl Hybrid {
         Ok(())
     }
 
-    /// Reads values that are one bit wide. `None` if one run says that all of them are set.
-    pub fn read_bits(&mut self, count: usize) -> Result<Option<BooleanBuffer>> {
+    /// Which of the next values equal `mark`, the greatest. `None` if one run says that all do.
+    pub fn read_marks(&mut self, count: usize, mark: u32) -> Result<Option<BooleanBuffer>> {
+        if self.width == 1 {
+            return self.read_bits(count);
+        }
+        let mut levels = Vec::new();
+        self.read(Wanted::all(count), &mut levels)?;
+        let marks = BooleanBuffer::collect_bool(count, |row| levels[row] == mark);
+        Ok(Some(marks).filter(|marks| marks.count_set_bits() < count))
+    }
+
+    fn read_bits(&mut self, count: usize) -> Result<Option<BooleanBuffer>> {
         let (mut words, mut done) = (Vec::<u64>::new(), 0);
         while done < count {
             let (run, length) = self.advance(count - done)?;

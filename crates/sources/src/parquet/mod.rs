@@ -1,14 +1,22 @@
 //! The Parquet format.
 //!
-//! Plain and dictionary pages of top-level columns go through our own decoder ([`flat`]), which can pick single rows
-//! and hand a dictionary to the filters. All else is read, and everything is written, by the `parquet` crate.
+//! Plain and dictionary pages of columns outside lists go through our own decoder ([`flat`]), which can pick single rows
+//! and hand a dictionary to the filters. Top-level numbers and strings have our own encoder too ([`chunk`]). The
+//! `parquet` crate does all else.
 
 mod annotations;
+mod bloom;
 mod calendar;
+mod chunk;
 mod convert;
+mod encoders;
+mod encoding;
 mod flat;
 mod footer;
 mod hybrid;
+mod matching;
+mod options;
+mod packing;
 mod plain;
 mod read;
 mod schema;
@@ -23,7 +31,8 @@ use favilla_common::spatial::ANY_SRID;
 use favilla_common::{Config, DataType, Fields, Options, Result, inventory};
 use favilla_plan::{DataFile, TableStatistics};
 
-use crate::format::{Format, Registration, SplitRead, WriterFactory};
+pub(crate) use self::schema::merge_fields;
+use crate::format::{Format, Nesting, Registration, SplitRead, WriterFactory};
 use crate::scan::{Rows, Selector};
 
 struct Parquet;
@@ -51,6 +60,10 @@ impl Format for Parquet {
 
     fn can_split(&self, _: &DataFile, _: &Options) -> bool {
         true
+    }
+
+    fn nesting(&self) -> Nesting {
+        Nesting::Fields
     }
 
     fn read(&self, split: SplitRead, selector: Selector) -> Result<Rows> {

@@ -172,8 +172,10 @@ impl Views {
         if wanted.taken() > 0 {
             // Lengths below 128 are ASCII, so one check of all the bytes then covers each value.
             let sparse = wanted.taken() * 8 < wanted.count;
-            self.unchecked =
-                self.unchecked || sparse || all_lengths >= 128 || simdutf8::basic::from_utf8(&data[..end]).is_err();
+            self.unchecked = self.unchecked
+                || sparse
+                || all_lengths >= 128
+                || favilla_common::raw_text::as_plain(&data[..end]).is_none();
             self.buffers.push(page.slice(..end).into());
         }
         Some(end)

@@ -7,16 +7,17 @@ use std::sync::Arc;
 
 use arrow::array::{RecordBatch, UInt32Array, new_null_array};
 use arrow::datatypes::DataType as Arrow;
-use favilla_common::Result;
 use favilla_common::layout::arrow_type;
+use favilla_common::{Field, Result, Value};
+use favilla_functions::arrays;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder, RowSelection};
 use parquet::file::metadata::RowGroupMetaData;
 
-use super::calendar::Calendars;
-use super::convert::{Conversion, Matcher};
+use super::bloom;
 use super::flat::FlatReader;
 use super::footer::Footer;
+use super::matching::{Matcher, Stored};
 use super::statistics::Summarizer;
 use crate::errors::damaged;
 use crate::format::{BATCH_ROWS, SplitRead};
@@ -33,7 +34,8 @@ pub struct SplitReader {
     file: File,
     selector: Selector,
     use_statistics: bool,
-    groups: std::vec::IntoIter<usize>,
+    /// Each row group to read, and its first row in the file.
+    groups: std::vec::IntoIter<(usize, u64)>,
     group: Option<Group>,
 }
 
@@ -45,12 +47,12 @@ struct File {
 
 enum Wanted {
     Missing(Arrow),
-    /// One of the file's top-level fields.
-    Stored(usize, Conversion),
+    Stored(Stored),
 }
 
 struct Group {
     index: usize,
+    first_row: u64,
     rows: usize,
     /// The numbers of the windows to read, ascending, or else all are read.
     windows: Option<Vec<usize>>,
@@ -67,51 +69,58 @@ enum Reader {
 
 impl SplitReader {
     pub fn new(split: SplitRead, selector: Selector) -> Result<Self> {
-        let SplitRead { input, start, end, schema, columns, options, config } = split;
+        let SplitRead { input, start, end, options, config, .. } = split;
         let footer = Footer::of(&input)?;
-        let calendars = Calendars::of(&footer, &options, &config)?;
-        let matcher = Matcher { footer: &footer, calendars, config: &config, url: input.entry.location.escaped() };
-        let wanted = |&column: &usize| {
-            Ok(match matcher.column(&schema[column])? {
-                Some((field, conversion)) if !matches!(conversion, Conversion::Nulls(_)) => {
-                    Wanted::Stored(field, conversion)
-                }
-                _ => Wanted::Missing(arrow_type(&schema[column].data_type)),
-            })
+        let url = || input.entry.location.escaped();
+        let matcher = Matcher::new(&footer, &url, &options, &config)?;
+        let wanted = |path: &Vec<Field>| {
+            let missing = || Wanted::Missing(arrow_type(&path[path.len() - 1].data_type));
+            Ok(matcher.find(path)?.map_or_else(missing, Wanted::Stored))
         };
-        let columns = columns.iter().map(wanted).collect::<Result<_>>()?;
-        let mut groups = Vec::new();
+        let columns = selector.paths().iter().map(wanted).collect::<Result<_>>()?;
+        let (mut groups, mut first_row) = (Vec::new(), 0u64);
         for (index, group) in
             footer.metadata().row_groups().iter().enumerate().filter(|(_, group)| group.num_rows() > 0)
         {
             let middle = middle(group).filter(|&middle| middle < input.entry.bytes);
             if (start..end).contains(&middle.ok_or_else(|| damaged("a row group lies outside the file"))?) {
-                groups.push(index);
+                groups.push((index, first_row));
             }
+            first_row += group.num_rows() as u64;
         }
         let (file, use_statistics) = (File { input, footer, columns }, config.get(USE_STATISTICS));
         Ok(Self { file, selector, use_statistics, groups: groups.into_iter(), group: None })
     }
 
-    /// `None` if statistics show that no row passes.
-    fn enter(&mut self, index: usize) -> Option<Group> {
+    /// `None` if it is known that no row passes.
+    fn enter(&mut self, index: usize, first_row: u64) -> Option<Group> {
         let (file, use_statistics) = (&self.file, self.use_statistics);
-        let summarizer = |column: usize| match &file.columns[column] {
-            Wanted::Stored(field, conversion) if use_statistics => Summarizer::new(&file.footer, *field, conversion),
+        let stored = |column: usize| match &file.columns[column] {
+            Wanted::Stored(stored) if use_statistics => Some(stored),
             _ => None,
         };
+        let summarizer = |column: usize| Summarizer::new(&file.footer, stored(column)?);
         let metadata = file.footer.metadata().row_group(index);
         let bounds = |column: usize| match file.columns[column] {
-            Wanted::Missing(_) => Bounds::exactly(&favilla_common::Value::Null),
+            Wanted::Missing(_) => Bounds::exactly(&Value::Null),
             _ => summarizer(column)
                 .and_then(|s| s.row_groups(std::slice::from_ref(metadata)).pop())
                 .unwrap_or(Bounds::UNKNOWN),
         };
-        if !self.selector.enter(&bounds) {
+        let rows = metadata.num_rows() as usize;
+        if self.selector.are_deleted(first_row..first_row + rows as u64) || !self.selector.enter(&bounds) {
             return None;
         }
+        for column in self.selector.tested_columns() {
+            if let Some(stored) = stored(column)
+                && metadata.column(stored.leaves[0]).bloom_filter_offset().is_some()
+                && let Some(values) = self.selector.possible_values(column)
+                && !bloom::may_hold(&file.input, metadata, stored, &values)
+            {
+                return None;
+            }
+        }
 
-        let rows = metadata.num_rows() as usize;
         let mut windows: Option<Vec<usize>> = None;
         for column in self.selector.tested_columns().into_iter().filter(|_| rows > BATCH_ROWS) {
             if let Some(pages) = summarizer(column).and_then(|summarizer| summarizer.pages(&file.input, index)) {
@@ -123,7 +132,23 @@ impl SplitReader {
                 windows = Some(kept);
             }
         }
-        Some(Group { index, rows, windows, started: 0, readers: file.columns.iter().map(|_| None).collect() })
+        if windows.as_ref().is_some_and(Vec::is_empty) {
+            return None;
+        }
+        let leaves = file.columns.iter().flat_map(|column| match column {
+            Wanted::Stored(stored) => &stored.leaves[..],
+            Wanted::Missing(_) => &[],
+        });
+        let ranges = leaves.map(|&leaf| metadata.column(leaf).byte_range());
+        file.input.prefetch(ranges.map(|(start, length)| start..start + length));
+        Some(Group {
+            index,
+            first_row,
+            rows,
+            windows,
+            started: 0,
+            readers: file.columns.iter().map(|_| None).collect(),
+        })
     }
 }
 
@@ -143,10 +168,11 @@ impl Iterator for SplitReader {
             {
                 group.started += 1;
                 let count = rows.len();
+                self.selector.seek(group.first_row + rows.start as u64);
                 return Some(self.selector.select(&mut GroupWindow { file: &self.file, group, rows }, count));
             }
-            let index = self.groups.next()?;
-            self.group = self.enter(index);
+            let (index, first_row) = self.groups.next()?;
+            self.group = self.enter(index, first_row);
         }
     }
 }
@@ -159,16 +185,15 @@ impl Group {
         (start < self.rows).then(|| start..self.rows.min(start + BATCH_ROWS))
     }
 
-    fn open(&self, file: &File, field: usize, conversion: &Conversion) -> Result<Reader> {
+    fn open(&self, file: &File, stored: &Stored) -> Result<Reader> {
         let File { input, footer, .. } = file;
-        let leaves = footer.first_leaves[field]..footer.first_leaves[field + 1];
-        let chunk = footer.metadata().row_group(self.index).column(leaves.start);
-        if let Some(flat) = FlatReader::new(input, chunk, footer.fields()[field].data_type(), conversion)? {
+        let chunk = footer.metadata().row_group(self.index).column(stored.leaves[0]);
+        if let Some(flat) = FlatReader::new(input, chunk, stored.field.data_type(), &stored.conversion)? {
             return Ok(Reader::Flat(Box::new(flat)));
         }
         let mut builder = ParquetRecordBatchReaderBuilder::new_with_metadata(input.clone(), footer.arrow.clone())
             .with_row_groups(vec![self.index])
-            .with_projection(ProjectionMask::leaves(footer.arrow.parquet_schema(), leaves))
+            .with_projection(ProjectionMask::leaves(footer.arrow.parquet_schema(), stored.leaves.iter().copied()))
             .with_batch_size(BATCH_ROWS);
         if self.windows.is_some() {
             let ranges = (0..).map_while(|position| self.window(position));
@@ -188,14 +213,13 @@ struct GroupWindow<'a> {
 
 impl Window for GroupWindow<'_> {
     fn read(&mut self, column: usize, picks: Option<&UInt32Array>) -> Result<Decoded> {
-        let (field, conversion) = match &self.file.columns[column] {
-            Wanted::Stored(field, conversion) => (*field, conversion),
+        let stored = match &self.file.columns[column] {
+            Wanted::Stored(stored) => stored,
             Wanted::Missing(data_type) => {
                 return Ok(Decoded::Plain(new_null_array(data_type, picks.map_or(self.rows.len(), UInt32Array::len))));
             }
         };
-        let reader =
-            self.group.readers[column].take().map_or_else(|| self.group.open(self.file, field, conversion), Ok)?;
+        let reader = self.group.readers[column].take().map_or_else(|| self.group.open(self.file, stored), Ok)?;
         match self.group.readers[column].insert(reader) {
             Reader::Flat(reader) => reader.read(self.rows.clone(), picks.map(|picks| &picks.values()[..])),
             Reader::General(batches, given) => {
@@ -205,14 +229,16 @@ impl Window for GroupWindow<'_> {
                 }
                 let batch = batch.filter(|batch| batch.num_rows() == self.rows.len());
                 let batch = batch.ok_or_else(|| damaged("a column has fewer rows than its row group"))?;
-                Decoded::picked(&conversion.apply(batch.column(0))?, picks)
+                let value = (0..stored.depth).try_fold(batch.column(0).clone(), |outer, _| arrays::field(&outer, 0))?;
+                Decoded::picked(&stored.conversion.apply(&value)?, picks)
             }
         }
     }
 
     fn nanos_per_row(&self, column: usize) -> f64 {
-        let (Wanted::Stored(field, _), footer) = (&self.file.columns[column], &self.file.footer) else { return 0.0 };
-        let chunk = footer.metadata().row_group(self.group.index).column(footer.first_leaves[*field]);
-        NANOS_PER_ROW + NANOS_PER_BYTE * chunk.uncompressed_size() as f64 / self.group.rows as f64
+        let Wanted::Stored(stored) = &self.file.columns[column] else { return 0.0 };
+        let group = self.file.footer.metadata().row_group(self.group.index);
+        let bytes: f64 = stored.leaves.iter().map(|&leaf| group.column(leaf).uncompressed_size() as f64).sum();
+        NANOS_PER_ROW + NANOS_PER_BYTE * bytes / self.group.rows as f64
     }
 }

@@ -13,7 +13,7 @@ use super::annotations::{spatial_type, variant_groups};
 use super::footer::{Footer, leaf_count};
 use crate::errors;
 use crate::settings::*;
-use crate::store::InputFile;
+use crate::store::{self, InputFile};
 
 pub const SPARK_SCHEMA_KEY: &str = "org.apache.spark.sql.parquet.row.metadata";
 
@@ -27,24 +27,27 @@ pub fn infer(files: &[DataFile], options: &Options, config: &Config) -> Result<O
     let ignore_corrupt = option_or(options, "ignoreCorruptFiles", config, IGNORE_CORRUPT_FILES)?;
     let mut files: Vec<_> = files.iter().collect();
     files.sort_by_key(|file| &file.url);
-    let mut merged: Option<Fields> = None;
-    for file in files {
-        let footer = match Footer::of(&InputFile::open(file)?) {
-            Ok(footer) => footer,
-            Err(_) if ignore_corrupt => continue,
-            Err(error) => return Err(errors::unreadable_footer(&file.url, &error.message)),
-        };
-        let fields = file_schema(&footer, config)?;
-        merged = Some(match merged {
-            Some(known) => merge_fields(&known, &fields, config.get(CASE_SENSITIVE))
-                .ok_or_else(|| errors::cannot_merge_schemas(&DataType::Struct(known), &DataType::Struct(fields)))?,
-            None => fields,
-        });
-        if !merge {
-            break;
+    let read = |file: &&DataFile| {
+        let input = InputFile::of(file, config)?;
+        match Footer::of(&input) {
+            Ok(footer) => file_schema(&footer, config).map(Some),
+            Err(error) => match input.failure() {
+                Some(failure) => Err(failure),
+                None if ignore_corrupt => Ok(None),
+                None => Err(errors::unreadable_footer(&file.url, &error.message)),
+            },
         }
+    };
+    if !merge {
+        return files.iter().find_map(|file| read(file).transpose()).transpose();
     }
-    Ok(merged)
+    let mut schemas = store::each(&files, read)?.into_iter().flatten();
+    let Some(first) = schemas.next() else { return Ok(None) };
+    let add = |known: Fields, fields: Fields| {
+        merge_fields(&known, &fields, config.get(CASE_SENSITIVE))
+            .ok_or_else(|| errors::cannot_merge_schemas(&DataType::Struct(known), &DataType::Struct(fields)))
+    };
+    schemas.try_fold(first, add).map(Some)
 }
 
 fn file_schema(footer: &Footer, config: &Config) -> Result<Fields> {
@@ -131,7 +134,7 @@ pub fn physical_name(column: &ColumnDescriptor) -> String {
 }
 
 /// The fields of `left`, then those that only `right` has. `None` if they disagree on a type.
-fn merge_fields(left: &Fields, right: &Fields, case_sensitive: bool) -> Option<Fields> {
+pub fn merge_fields(left: &Fields, right: &Fields, case_sensitive: bool) -> Option<Fields> {
     if left == right {
         return Some(left.clone());
     }

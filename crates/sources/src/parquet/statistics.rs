@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef};
-use favilla_common::{Config, DataType, Error, Field, Fields, Value};
+use favilla_common::{Config, DataType, Error, Field, Fields, Options, Value};
 use favilla_functions::compare::compare_values;
 use favilla_plan::{ColumnStatistics, DataFile, TableStatistics};
 use parquet::arrow::arrow_reader::statistics::StatisticsConverter;
@@ -13,19 +13,19 @@ use parquet::column::page::{Page, PageReader};
 use parquet::file::metadata::RowGroupMetaData;
 use parquet::file::serialized_reader::SerializedPageReader;
 
-use super::calendar::Calendars;
-use super::convert::{Conversion, Matcher};
+use super::convert::Conversion;
 use super::footer::Footer;
+use super::matching::{Matcher, Stored};
 use crate::format::guarded;
 use crate::scan::bounds::Bounds;
-use crate::store::InputFile;
+use crate::store::{self, InputFile};
 
 /// Planning reads the footers of this many files at most.
 const SAMPLED_FILES: usize = 24;
 /// A larger dictionary is taken to mean that values hardly repeat.
 const MAX_COUNTED_DICTIONARY_BYTES: i64 = 128 << 10;
 
-/// Reads the statistics of one top-level column.
+/// Reads the statistics of one column outside any list.
 pub struct Summarizer<'a> {
     footer: &'a Footer,
     leaf: usize,
@@ -36,8 +36,8 @@ pub struct Summarizer<'a> {
 }
 
 impl<'a> Summarizer<'a> {
-    pub fn new(footer: &'a Footer, field: usize, conversion: &'a Conversion) -> Option<Self> {
-        let (leaf, stored) = (footer.first_leaves[field], &footer.fields()[field]);
+    pub fn new(footer: &'a Footer, stored: &'a Stored) -> Option<Self> {
+        let (leaf, conversion, stored) = (*stored.leaves.first()?, &stored.conversion, &stored.field);
         if stored.data_type().is_nested() {
             return None;
         }
@@ -97,10 +97,7 @@ impl<'a> Summarizer<'a> {
 
     fn bounds(&self, min: Value, max: Value, nulls: Option<u64>, rows: u64) -> Bounds {
         let may_be_null = self.footer.leaves()[self.leaf].max_def_level() > 0 && nulls != Some(0);
-        // A string that was cut inside a character, or that was not UTF-8, bounds nothing.
-        let sound =
-            |end: Value| if end.as_str().is_some_and(|text| text.contains('\u{fffd}')) { Value::Null } else { end };
-        Bounds { min: sound(min), max: sound(max), may_be_null, may_have_value: nulls != Some(rows) }
+        Bounds { min, max, may_be_null, may_have_value: nulls != Some(rows) }
     }
 
     fn ends(&self, read: impl FnOnce() -> parquet::errors::Result<ArrayRef>) -> Option<ArrayRef> {
@@ -129,10 +126,11 @@ fn value_at(array: Option<&ArrayRef>, position: usize) -> Value {
 
 /// From a sample of the files. One that cannot be read is left for the scan to report.
 pub fn estimate(files: &[DataFile], schema: &Fields, config: &Config) -> TableStatistics {
-    let open = |file: &DataFile| InputFile::open(file).and_then(|input| Ok((Footer::of(&input)?, input))).ok();
+    let open = |file: &DataFile| InputFile::of(file, config).and_then(|input| Ok((Footer::of(&input)?, input))).ok();
     let step = files.len().div_ceil(SAMPLED_FILES).max(1);
     let last = files.last().filter(|_| files.len() % step != 1 % step);
-    let sample: Vec<_> = files.iter().step_by(step).chain(last).filter_map(open).collect();
+    let sample: Vec<_> = files.iter().step_by(step).chain(last).collect();
+    let sample: Vec<_> = store::each(&sample, |file| Ok(open(file))).into_iter().flatten().flatten().collect();
     let sampled_rows: f64 = sample.iter().map(|(footer, _)| footer.metadata().file_metadata().num_rows() as f64).sum();
     let sampled_bytes: u64 = sample.iter().map(|(_, input)| input.entry.bytes).sum();
     let bytes: u64 = files.iter().map(|file| file.bytes).sum();
@@ -145,9 +143,9 @@ pub fn estimate(files: &[DataFile], schema: &Fields, config: &Config) -> TableSt
 fn estimate_column(sample: &[(Arc<Footer>, InputFile)], field: &Field, rows: f64, config: &Config) -> ColumnStatistics {
     let (mut bounds, mut nulls, mut counted_rows, mut dictionary) = (Vec::new(), 0.0, 0.0, None);
     for (footer, input) in sample {
-        let matcher = Matcher { footer, calendars: Calendars::default(), config, url: String::new() };
-        let Ok(Some((position, conversion))) = matcher.column(field) else { continue };
-        let Some(summarizer) = Summarizer::new(footer, position, &conversion) else { continue };
+        let matcher = Matcher::new(footer, &String::new, &Options::default(), config);
+        let Ok(Some(stored)) = matcher.and_then(|it| it.find(std::slice::from_ref(field))) else { continue };
+        let Some(summarizer) = Summarizer::new(footer, &stored) else { continue };
         let groups = footer.metadata().row_groups();
         if let (Some(first), true) = (groups.first(), bounds.is_empty()) {
             dictionary = summarizer.dictionary_size(input).map(|size| (size as f64, first.num_rows() as f64));

@@ -68,7 +68,7 @@ fn sample(content: &[u8], random: &mut StdRng) -> Result<Vec<(ArrayRef, UInt32Ar
     let file = NamedTempFile::new().unwrap();
     std::fs::write(&file, content).unwrap();
     let url = file.path().to_str().unwrap().into();
-    let input = InputFile::open(&DataFile { url, ..Default::default() })?;
+    let input = InputFile::of(&DataFile { url, ..Default::default() }, &Default::default())?;
     let footer = Footer::of(&input)?;
     let (chunk, stored) = (footer.metadata().row_group(0).column(0), footer.fields()[0].data_type());
     let mut reader = FlatReader::new(&input, chunk, stored, &Conversion::Leaf(vec![]))?.unwrap();

@@ -82,7 +82,7 @@ fn parse_values<'a>(raw: impl Iterator<Item = &'a str>, field: &Field, config: &
 
 /// The folders that hold files and spell partition values. All name the same columns below the same root.
 fn partition_folders(listing: &Listing, options: &Options, config: &Config) -> Result<IndexMap<Location, Spelling>> {
-    let bases = base_folders(listing, options)?;
+    let bases = base_folders(listing, options, config)?;
     let (mut folders, mut roots) = (IndexMap::new(), BTreeSet::new());
     for folder in listing.files.iter().filter_map(|file| file.entry.location.parent()).unique() {
         if let Some((spelling, root)) = spelling(&folder, &bases)? {
@@ -107,12 +107,12 @@ fn partition_folders(listing: &Listing, options: &Options, config: &Config) -> R
 }
 
 /// The folders whose own names, and all above, are not partitions.
-fn base_folders(listing: &Listing, options: &Options) -> Result<HashSet<Location>> {
+fn base_folders(listing: &Listing, options: &Options, config: &Config) -> Result<HashSet<Location>> {
     let Some(text) = options.get("basePath") else {
         let folder = |root: &Entry| if root.is_folder { Some(root.location.clone()) } else { root.location.parent() };
         return Ok(listing.roots.iter().filter_map(folder).collect());
     };
-    let base = Location::parse(text)?;
+    let base = Location::of(text, config)?;
     let holds_roots = listing.roots.iter().all(|root| root.location.relative_to(&base).is_some());
     if !holds_roots || !base.entry()?.is_some_and(|entry| entry.is_folder) {
         return Err(invalid_option("basePath", text, "a folder that holds all the paths to read"));

@@ -2,8 +2,8 @@
 
 use std::cmp::Ordering::{self, Equal, Greater, Less};
 
-use favilla_common::Value;
 use favilla_common::stack::grow;
+use favilla_common::{Value, raw_text};
 use favilla_functions::compare::compare_values;
 pub use favilla_plan::Bounds;
 use favilla_plan::{Column, Comparison, Expr, Kind};
@@ -37,7 +37,8 @@ impl Within for Bounds {
 
     fn orderings(&self, literal: &Value) -> impl Iterator<Item = Ordering> {
         let is_nan = |value: &Value| value.as_float().is_some_and(f64::is_nan);
-        let compare = |end: &Value, unknown| match end.is_null() || is_nan(end) || is_nan(literal) {
+        let is_odd = |value: &Value| is_nan(value) || has_stray_bytes(value);
+        let compare = |end: &Value, unknown| match end.is_null() || is_odd(end) || is_odd(literal) {
             true => unknown,
             false => compare_values(end, literal),
         };
@@ -114,6 +115,29 @@ pub fn outcomes(condition: &Expr, bounds: &dyn Fn(&Column) -> Bounds) -> Outcome
             each.fold(Outcomes::TRUE.negated(), Outcomes::or)
         }
         _ => Outcomes::ANY,
+    }
+}
+
+/// Files hold such a string as other bytes than the engine does.
+fn has_stray_bytes(value: &Value) -> bool {
+    value.as_str().is_some_and(|text| raw_text::has_reserved(text.as_bytes()))
+}
+
+/// All the values that `column` can have where `condition` holds, if that names them.
+pub fn possible_values(condition: &Expr, column: &Column) -> Option<Vec<Value>> {
+    let is_column = |expr: &Expr| expr.as_column() == Some(column);
+    let of = |term: &Expr| grow(|| possible_values(term, column));
+    let value = |expr: &Expr| expr.as_literal().filter(|value| !has_stray_bytes(value)).cloned();
+    match (condition.kind(), condition.args()) {
+        (Kind::And, terms) => terms.iter().filter_map(of).min_by_key(Vec::len),
+        (Kind::Or, terms) => Some(terms.iter().map(of).collect::<Option<Vec<_>>>()?.concat()),
+        (Kind::IsNull, [tested]) if is_column(tested) => Some(vec![Value::Null]),
+        (Kind::In | Kind::Compare(Comparison::Eq | Comparison::NullSafeEq), [tested, candidates @ ..])
+            if is_column(tested) =>
+        {
+            candidates.iter().map(value).collect()
+        }
+        _ => None,
     }
 }
 

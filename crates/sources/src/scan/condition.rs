@@ -7,14 +7,14 @@ use std::time::Duration;
 use arrow::array::{Array, ArrayRef, new_null_array};
 use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::SchemaRef;
-use favilla_common::Result;
 use favilla_common::layout::batch_schema;
+use favilla_common::{Result, Value};
 use favilla_functions::{Evaluator, TaskState};
 use favilla_plan::{Column, ColumnId, Expr};
 use indexmap::IndexMap;
 use itertools::Itertools;
 
-use super::bounds::{Bounds, Within, outcomes};
+use super::bounds::{Bounds, Within, outcomes, possible_values};
 use super::{Decoded, KeyFilter, RuntimeFilter};
 use crate::evaluate;
 
@@ -124,6 +124,12 @@ impl Condition {
                 (self.columns.iter().enumerate().all(overlaps), true)
             }
         }
+    }
+
+    /// The only values that can pass, if this tests one column and names them.
+    pub fn possible_values(&self) -> Option<Vec<Value>> {
+        let Test::Filter { expr, input, .. } = &self.test else { return None };
+        possible_values(expr, input.iter().exactly_one().ok()?)
     }
 
     /// Whether to apply this to the next window.

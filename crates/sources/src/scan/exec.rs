@@ -22,7 +22,7 @@ use super::{Failure, Rows, RuntimeFilter, ScanSpec, Selector};
 use crate::errors;
 use crate::format::{self, BATCH_ROWS, Format, Split, SplitRead};
 use crate::settings::{IGNORE_CORRUPT_FILES, IGNORE_MISSING_FILES, option_or};
-use crate::store::{InputFile, Location};
+use crate::store::{self, InputFile, Location, Opener};
 
 /// Batches with fewer rows are joined before they leave the scan.
 const SMALL_BATCH_ROWS: usize = BATCH_ROWS / 8;
@@ -37,18 +37,26 @@ pub struct ScanContext {
 }
 
 pub fn scan_exec(spec: &ScanSpec, context: ScanContext, config: &Config) -> Result<Arc<dyn ExecutionPlan>> {
+    let format = format::lookup(Some(&spec.format), config)?;
     let scan = Arc::new(RunningScan {
-        format: format::lookup(Some(&spec.format), config)?,
-        selector: Selector::new(spec, &context.runtime_filters)?,
+        format,
+        selector: Selector::new(spec, format.nesting(), &context.runtime_filters)?,
         ignore_corrupt: option_or(&spec.options, "ignoreCorruptFiles", config, IGNORE_CORRUPT_FILES)?,
         ignore_missing: option_or(&spec.options, "ignoreMissingFiles", config, IGNORE_MISSING_FILES)?,
         spec: spec.clone(),
-        config: config.clone(),
+        config: store::configured(config, &spec.options),
         context,
     });
     let partition = |index| Arc::new(Partition { scan: scan.clone(), index }) as Arc<dyn PartitionStream>;
     let partitions = (0..spec.partition_count()).map(partition).collect();
-    let exec = StreamingTableExec::try_new(scan.selector.schema().clone(), partitions, None, [], false, spec.limit);
+    let exec = StreamingTableExec::try_new(
+        scan.selector.layout.output_schema.clone(),
+        partitions,
+        None,
+        [],
+        false,
+        spec.limit,
+    );
     Ok(Arc::new(exec.map_err(internal)?))
 }
 
@@ -63,20 +71,18 @@ struct RunningScan {
 }
 
 impl RunningScan {
-    fn open(&self, split: &Split) -> Result<Option<(InputFile, Rows)>, Failure> {
-        let Some(selector) = self.selector.for_file(split).map_err(Failure::Filter)? else { return Ok(None) };
-        let input = InputFile::open(&split.file)?;
+    fn rows(&self, split: &Split, input: &InputFile, selector: Selector) -> Result<Rows> {
         let read = SplitRead {
             input: input.clone(),
             start: split.start,
             // The file may have been rewritten since it was listed.
             end: if split.end == split.file.bytes { split.end.max(input.entry.bytes) } else { split.end },
-            schema: self.spec.data_schema.clone(),
-            columns: selector.wanted().to_vec(),
+            schema: selector.layout.read_schema.clone(),
+            columns: selector.layout.wanted.clone(),
             options: self.spec.options.clone(),
             config: self.config.clone(),
         };
-        Ok(Some((input, self.format.read(read, selector)?)))
+        self.format.read(read, selector)
     }
 
     /// The error to raise for a split's failure, if it is not one to ignore.
@@ -89,7 +95,7 @@ impl RunningScan {
         };
         let is_missing = error.is("FAILED_READ_FILE.FILE_NOT_EXIST");
         if (is_missing && self.ignore_missing) || (self.ignore_corrupt && error.is("FAVILLA_DAMAGED_FILE")) {
-            tracing::warn!("Skipping the rest of {}: {error}", split.file.url);
+            favilla_events::notice::say(format_args!("Skipping the rest of {}: {}", split.file.url, error.message));
             return Ok(());
         }
         Err(naming_file(error, &split.file.url))
@@ -118,7 +124,7 @@ impl fmt::Debug for Partition {
 
 impl PartitionStream for Partition {
     fn schema(&self) -> &SchemaRef {
-        self.scan.selector.schema()
+        &self.scan.selector.layout.output_schema
     }
 
     fn execute(&self, _: Arc<TaskContext>) -> SendableRecordBatchStream {
@@ -126,7 +132,9 @@ impl PartitionStream for Partition {
             scan: self.scan.clone(),
             partition: self.index,
             split: 0,
-            open: None,
+            opener: Opener::new(),
+            input: None,
+            rows: None,
             small: BatchCoalescer::new(self.schema().clone(), BATCH_ROWS),
             large: None,
         };
@@ -144,7 +152,9 @@ struct Task {
     scan: Arc<RunningScan>,
     partition: usize,
     split: usize,
-    open: Option<(InputFile, Rows)>,
+    opener: Opener,
+    input: Option<InputFile>,
+    rows: Option<Rows>,
     small: BatchCoalescer,
     /// Comes after the rows in `small`.
     large: Option<RecordBatch>,
@@ -175,18 +185,26 @@ impl Task {
                     self.large = Some(batch);
                 }
                 ended => {
-                    (self.open, self.split) = (None, self.split + 1);
-                    ended.map(drop).or_else(|failure| scan.blame(split, failure))?;
+                    (self.rows, self.split) = (None, self.split + 1);
+                    // A decoder takes a failure of the storage for damage, which must not be skipped.
+                    let cause = self.input.take().and_then(|input| input.failure()).map(Failure::Read);
+                    ended.map(drop).or_else(|failure| scan.blame(split, cause.unwrap_or(failure)))?;
                 }
             }
         }
     }
 
     fn read(&mut self, split: &Split) -> Result<Option<RecordBatch>, Failure> {
-        if self.open.is_none() {
-            self.open = self.scan.open(split)?;
+        let scan = &self.scan;
+        if self.rows.is_none()
+            && let Some(selector) = scan.selector.for_file(split, &scan.config).map_err(Failure::Filter)?
+        {
+            let upcoming = scan.spec.partitions[self.partition][self.split..].iter().map(|split| &split.file);
+            self.opener.ahead(upcoming, &scan.config);
+            let input = self.input.insert(self.opener.open(&split.file, &scan.config)?);
+            self.rows = Some(scan.rows(split, input, selector)?);
         }
-        let Some((input, rows)) = &mut self.open else { return Ok(None) };
+        let Some((input, rows)) = self.input.as_ref().zip(self.rows.as_mut()) else { return Ok(None) };
         let batch = rows.next().transpose();
         let bytes = input.take_bytes_read();
         self.scan.context.input_bytes.fetch_add(bytes, Ordering::Relaxed);

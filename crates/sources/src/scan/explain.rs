@@ -1,10 +1,10 @@
 //! Describes a scan in the words of Spark's plans.
 
 use favilla_common::{DataType, Value};
-use favilla_plan::{Comparison, Expr, Kind};
+use favilla_plan::{Column, Comparison, Expr, Kind};
 use itertools::Itertools;
 
-use super::{ScanSpec, Source};
+use super::{ScanSpec, Source, nested};
 
 const MAX_ROOTS_SHOWN: usize = 3;
 
@@ -28,16 +28,30 @@ impl ScanSpec {
         let more = if self.roots.len() > MAX_ROOTS_SHOWN { ", ..." } else { "" };
         let roots = self.roots.iter().take(MAX_ROOTS_SHOWN).join(", ");
         let pushed = self.filters.iter().filter_map(|filter| source_filter(filter, describe)).join(", ");
-        let stored = self.columns.iter().filter(|(_, source)| matches!(source, Source::Stored(_)));
-        vec![
-            ("Batched", "true".into()),
+        let mut details = vec![("Batched", "true".into())];
+        details.extend(self.bucket_keys.as_ref().map(|_| ("Bucketed", "true".into())));
+        details.extend([
             ("DataFilters", list(&self.filters)),
             ("Format", self.format.clone()),
             ("Location", format!("InMemoryFileIndex({} paths)[{roots}{more}]", self.roots.len())),
             ("PartitionFilters", list(&self.partition_filters)),
             ("PushedFilters", format!("[{pushed}]")),
-            ("ReadSchema", DataType::structure(stored.map(|(column, _)| column.field())).to_string()),
-        ]
+            ("ReadSchema", self.read_schema().to_string()),
+        ]);
+        details
+            .extend(self.selected_buckets.map(|(some, all)| ("SelectedBucketsCount", format!("{some} out of {all}"))));
+        details
+    }
+
+    /// The stored columns, with the fields that the query uses.
+    fn read_schema(&self) -> DataType {
+        let full = DataType::Struct(self.data_schema.clone());
+        let part = |(column, source): &(Column, Source)| match source {
+            Source::Stored(path) => Some(nested::enclosing(&full, path, &column.data_type)),
+            _ => None,
+        };
+        let parts = self.columns.iter().filter_map(part).collect_vec();
+        nested::union(&full, &full, &parts.iter().collect_vec())
     }
 }
 

@@ -4,24 +4,29 @@
 
 pub mod bounds;
 mod condition;
+mod deleted;
 mod exec;
 mod explain;
+mod layout;
+mod metadata;
+mod nested;
 mod select;
+mod skipping;
 mod splits;
 
 use std::sync::Arc;
 
 use arrow::array::ArrayRef;
 use arrow::buffer::BooleanBuffer;
+pub use deleted::load_rows;
 pub use exec::{ScanContext, scan_exec};
-use favilla_common::layout::batch_schema;
 use favilla_common::{Config, Fields, Options, Result, Value};
-use favilla_functions::{Evaluator, TaskState};
-use favilla_plan::{Column, ColumnId, DataFile, Expr, Scan};
+use favilla_plan::{Column, ColumnId, Expr, FieldPath, Scan};
+pub use metadata::whole_millis;
 pub use select::{Decoded, Failure, Rows, Selector, Window};
 use serde::{Deserialize, Serialize};
 
-use crate::evaluate;
+use crate::bucket::{self, AUTO_BUCKETED_SCAN, BUCKETING};
 use crate::format::{self, Split};
 
 /// Everything that the tasks of a scan need.
@@ -43,16 +48,23 @@ pub struct ScanSpec {
     options: Options,
     roots: Vec<String>,
     data_schema: Fields,
+    stored_schema: Option<Fields>,
+    /// The columns whose hash gives each row's partition, if the scan has one for each bucket.
+    pub bucket_keys: Option<Vec<Column>>,
+    /// How many of the table's buckets the filters leave, and how many it has.
+    selected_buckets: Option<(usize, usize)>,
 }
 
 /// Where a column's values come from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 enum Source {
-    /// This position in the files' schema.
-    Stored(usize),
+    /// This place in the files' schema.
+    Stored(FieldPath),
     /// This position in a file's partition values.
     Partition(usize),
     FileName,
+    /// `_metadata`, or one of its fields.
+    Metadata(Option<usize>),
 }
 
 /// A condition that becomes known while the query runs, such as the keys on a join's other side.
@@ -73,42 +85,56 @@ pub trait KeyFilter: Send + Sync {
 }
 
 /// Chooses the files to read and shares them out. `filters` all have to hold, and come before the `limit`.
+///
+/// `is_grouped_by` says whether an operator above needs the rows that are equal in a column to be together.
 pub fn plan_scan(
     scan: &Scan,
     filters: &[Expr],
     limit: Option<usize>,
+    is_grouped_by: impl Fn(&Column) -> bool,
     parallelism: usize,
     config: &Config,
 ) -> Result<ScanSpec> {
     let table = &scan.table;
-    let source = |position: usize| {
-        let partition = table.partition_columns.iter().position(|&column| column == position);
-        partition.map_or(Source::Stored(position), Source::Partition)
+    let source = |path: FieldPath| match table.partition_columns.iter().position(|&column| column == path[0]) {
+        Some(position) => Source::Partition(position),
+        None if path[0] == table.width() => Source::Metadata(path.get(1).copied()),
+        None => Source::Stored(path),
     };
-    let columns: Vec<_> = scan.columns.iter().map(|(position, column)| (column.clone(), source(*position))).collect();
-    let partition_columns: Vec<_> = columns
-        .iter()
-        .filter_map(
-            |(column, source)| if let Source::Partition(i) = source { Some((column.clone(), *i)) } else { None },
-        )
-        .collect();
+    let columns: Vec<_> =
+        scan.columns.iter().map(|(position, column)| (column.clone(), source(scan.path(*position)))).collect();
+    let of_file: Vec<_> = columns.iter().filter(|(_, source)| source.is_of_file()).cloned().collect();
 
     let (mut partition_filters, mut row_filters, mut remaining) = (Vec::new(), Vec::new(), Vec::new());
     for filter in filters.iter().flat_map(Expr::conjuncts) {
-        let names_only_partitions = filter.columns().all(|c| partition_columns.iter().any(|(column, _)| column == c));
+        let names_only_files = filter.columns().all(|c| of_file.iter().any(|(column, _)| column == c));
         // A filter that follows one that we cannot apply may rely on it: not to fail, or for the rows that `rand` sees.
         let kind = if !remaining.is_empty() || !filter.is_deterministic() {
             &mut remaining
-        } else if names_only_partitions && filter.columns().next().is_some() && !filter.has_subquery() {
+        } else if names_only_files && filter.columns().next().is_some() && !filter.has_subquery() {
             &mut partition_filters
         } else {
             &mut row_filters
         };
         kind.push(filter.clone());
     }
-    let files = prune(&table.files, &partition_columns, &partition_filters)?;
+    let mut files = skipping::passing(&table.files, &of_file, &partition_filters)?;
+    skipping::retain_within_bounds(&mut files, &columns, &row_filters);
+
+    let (mut by_bucket, mut selected_buckets) = (None, None);
+    if let Some((keys, count)) = bucket_keys(scan).filter(|_| config.get(BUCKETING)) {
+        if let Some(possible) = skipping::possible_buckets(&keys, count, &row_filters)? {
+            files.retain(|file| bucket::of_file(file).is_none_or(|own| possible.binary_search(&own).is_ok()));
+            selected_buckets = Some((possible.len(), count));
+        }
+        if keys.iter().all(is_grouped_by) || !config.get(AUTO_BUCKETED_SCAN) {
+            by_bucket = Some((keys, splits::by_bucket(&files, count)?));
+        }
+    }
     let format = format::lookup(Some(&table.format), config)?;
-    let partitions = splits::assign(&files, |file| format.can_split(file, &table.options), parallelism, config);
+    let (bucket_keys, partitions) = by_bucket.unzip();
+    let partitions = partitions
+        .unwrap_or_else(|| splits::assign(&files, |file| format.can_split(file, &table.options), parallelism, config));
     Ok(ScanSpec {
         output: scan.columns.iter().map(|(_, column)| column.clone()).collect(),
         limit: limit.filter(|_| remaining.is_empty()),
@@ -121,25 +147,21 @@ pub fn plan_scan(
         options: table.options.clone(),
         roots: table.roots.clone(),
         data_schema: table.data_schema.clone(),
+        stored_schema: table.stored_schema.clone(),
+        bucket_keys,
+        selected_buckets,
     })
 }
 
-/// The files whose partition values pass `filters`. Each column comes with the position of its value.
-fn prune<'a>(files: &'a [DataFile], columns: &[(Column, usize)], filters: &[Expr]) -> Result<Vec<&'a DataFile>> {
-    if filters.is_empty() || files.is_empty() {
-        return Ok(files.iter().collect());
-    }
-    let values = |(column, position): &(Column, usize)| {
-        Value::collect(
-            &files.iter().map(|file| &file.partition_values[*position]).collect::<Vec<_>>(),
-            &column.data_type,
-        )
+/// The columns that choose a row's bucket, if the scan reads them all in full, and the number of buckets.
+fn bucket_keys(scan: &Scan) -> Option<(Vec<Column>, usize)> {
+    let (buckets, schema) = (scan.table.buckets.as_ref()?, &scan.table.data_schema);
+    let key = |name: &String| {
+        let position = schema.iter().position(|field| *field.name == **name)?;
+        let (_, column) = scan.columns.iter().find(|(own, _)| *own == position)?;
+        column.data_type.same_type(&schema[position].data_type, true).then(|| column.clone())
     };
-    let input: Vec<_> = columns.iter().map(|(column, _)| column.clone()).collect();
-    let schema = batch_schema(input.iter().map(|column| &column.data_type));
-    let batch = evaluate::batch(&schema, columns.iter().map(values).collect(), files.len())?;
-    let passed = Evaluator::new(&Expr::and(filters.to_vec()), &input)?.select(&batch, &TaskState::new(0))?;
-    Ok(passed.set_indices().map(|position| &files[position]).collect())
+    Some((buckets.columns.iter().map(key).collect::<Option<_>>()?, buckets.count))
 }
 
 impl ScanSpec {

@@ -3,27 +3,25 @@
 //! Conditions run in the order of their measured worth. That never adds an error: one that fails is put off until
 //! those that the query wrote before it have run.
 
-use std::collections::HashMap;
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Instant;
 
-use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, UInt32Array, new_null_array};
+use arrow::array::{Array, ArrayRef, AsArray, Int64Array, RecordBatch, UInt32Array, new_null_array};
 use arrow::compute::take;
-use arrow::datatypes::SchemaRef;
-use favilla_common::errors::internal;
-use favilla_common::layout::batch_schema;
-use favilla_common::{Error, Result, Value};
+use favilla_common::{Config, Error, Field, Result, Value};
 use favilla_events::{Metric, meter};
-use favilla_plan::Column;
+use favilla_functions::arrays;
 use itertools::Itertools;
 
 use super::bounds::Bounds;
 use super::condition::{Condition, conditions};
-use super::{RuntimeFilter, ScanSpec, Source};
+use super::deleted::LiveRows;
+use super::layout::{Input, Layout};
+use super::metadata::ROW_INDEX;
+use super::{RuntimeFilter, ScanSpec, Source, nested};
 use crate::evaluate;
-use crate::format::Batches;
-use crate::format::Split;
-use crate::store::Location;
+use crate::format::{Batches, Nesting, Split};
 
 /// The output of one split. Some batches are empty, so that a scan which finds nothing can still be stopped.
 pub type Rows = Box<dyn Iterator<Item = Result<RecordBatch, Failure>> + Send>;
@@ -90,85 +88,69 @@ impl Window for RecordBatch {
     }
 }
 
-/// The parts of a selector that are the same for every file.
-struct Layout {
-    columns: Vec<Column>,
-    /// Here a stored column is numbered by its place in `wanted`.
-    sources: Vec<Source>,
-    wanted: Vec<usize>,
-    output: Vec<usize>,
-    schema: SchemaRef,
-}
-
 #[derive(Clone)]
 pub struct Selector {
-    layout: Arc<Layout>,
+    pub(super) layout: Arc<Layout>,
     conditions: Vec<Condition>,
     /// For each column that is the same throughout the file, its value in an array of one.
     constants: Vec<Option<ArrayRef>>,
+    live_rows: Option<Arc<LiveRows>>,
+    /// Where the next window starts in the file.
+    next_row: u64,
 }
 
 impl Selector {
-    pub(super) fn new(spec: &ScanSpec, runtime_filters: &[RuntimeFilter]) -> Result<Self> {
-        let (columns, sources): (Vec<_>, Vec<_>) = spec.columns.iter().cloned().unzip();
+    pub(super) fn new(spec: &ScanSpec, nesting: Nesting, runtime_filters: &[RuntimeFilter]) -> Result<Self> {
+        let columns = spec.columns.iter().map(|(column, _)| column.clone()).collect_vec();
         let conditions = conditions(&spec.filters, runtime_filters, &columns)?;
-        let positions: HashMap<_, _> = columns.iter().zip(0..).collect();
-        let position =
-            |column| positions.get(column).copied().ok_or_else(|| internal(format!("A scan lacks {column}")));
-        let output: Vec<usize> = spec.output.iter().map(position).try_collect()?;
-
-        let used = output.iter().chain(conditions.iter().flat_map(|condition| &condition.columns));
-        let stored = used.filter_map(|&column| if let Source::Stored(i) = sources[column] { Some(i) } else { None });
-        let wanted: Vec<_> = stored.sorted().dedup().collect();
-        let renumber = |source| match source {
-            Source::Stored(position) => Source::Stored(wanted.binary_search(&position).unwrap_or(usize::MAX)),
-            other => other,
-        };
-        let sources = sources.into_iter().map(renumber).collect();
-        let schema = batch_schema(spec.output.iter().map(|column| &column.data_type));
-        let layout = Arc::new(Layout { columns, sources, wanted, output, schema });
-        Ok(Self { layout, conditions, constants: Vec::new() })
+        let tested = conditions.iter().flat_map(|condition| condition.columns.iter().copied());
+        let layout = Arc::new(Layout::new(spec, nesting, tested)?);
+        Ok(Self { layout, conditions, constants: Vec::new(), live_rows: None, next_row: 0 })
     }
 
-    pub(super) fn schema(&self) -> &SchemaRef {
-        &self.layout.schema
-    }
-
-    /// The positions in the files' schema of the columns to read.
-    pub(super) fn wanted(&self) -> &[usize] {
-        &self.layout.wanted
+    /// For each column of a window, a stored column and then the struct fields that lead to it.
+    pub fn paths(&self) -> &[Vec<Field>] {
+        &self.layout.paths
     }
 
     /// A selector for one file, or `None` if its partition values rule it out.
-    pub(super) fn for_file(&self, split: &Split) -> Result<Option<Self>> {
-        let (file, mut selector) = (&split.file, self.clone());
-        for (column, source) in self.layout.columns.iter().zip(&self.layout.sources) {
-            let value = match *source {
-                Source::Stored(_) => None,
-                Source::Partition(position) => Some(file.partition_values[position].clone()),
-                Source::FileName => {
-                    let url = Value::from(Location::parse(&file.url)?.escaped());
-                    let block = [split.start, split.end - split.start].map(|bytes| Value::Int(bytes as i64));
-                    Some(if column.data_type.is_nested() {
-                        Value::Struct([url].into_iter().chain(block).collect())
-                    } else {
-                        url
-                    })
-                }
+    pub(super) fn for_file(&self, split: &Split, config: &Config) -> Result<Option<Self>> {
+        let mut selector = self.clone();
+        for (column, input) in self.layout.columns.iter().zip(&self.layout.inputs) {
+            let source = match input {
+                Input::Constant(source) => Some(source),
+                Input::Metadata => Some(&Source::Metadata(None)),
+                _ => None,
             };
-            selector.constants.push(value.map(|value| value.to_array(&column.data_type, 1)));
+            let value = source.map(|source| source.value(&column.data_type, &split.file, (split.start, split.end)));
+            selector.constants.push(value.transpose()?.map(|value| value.to_array(&column.data_type, 1)));
         }
         if !selector.enter(&|_| Bounds::UNKNOWN) {
             return Ok(None);
         }
         for condition in &selector.conditions {
-            if let Some(keys) = condition.columns.iter().map(|&column| selector.constants[column].clone()).collect()
+            if let Some(keys) = condition.columns.iter().map(|&column| selector.constant(column).cloned()).collect()
                 && condition.evaluate(keys, 1).is_ok_and(|passes| !passes.value(0))
             {
                 return Ok(None);
             }
         }
+        selector.live_rows = LiveRows::of(&split.file, config)?.map(Arc::new);
         Ok(Some(selector))
+    }
+
+    fn constant(&self, column: usize) -> Option<&ArrayRef> {
+        self.constants[column].as_ref().filter(|_| matches!(self.layout.inputs[column], Input::Constant(_)))
+    }
+
+    /// Says at which row of the file the next window starts, for a format that skips some.
+    pub fn seek(&mut self, row: u64) {
+        self.next_row = row;
+    }
+
+    /// Whether the table has deleted all these rows of the file.
+    pub fn are_deleted(&self, rows: Range<u64>) -> bool {
+        self.live_rows.as_ref().is_some_and(|live| live.count(rows) == 0)
     }
 
     /// Filters batches that are already decoded.
@@ -182,10 +164,16 @@ impl Selector {
 
     /// Gets ready for the rows that `bounds` describes, column by column. False if none of them can pass.
     pub fn enter(&mut self, bounds: &dyn Fn(usize) -> Bounds) -> bool {
-        let Self { layout, conditions, constants } = self;
-        let bounds = |column: usize| match (layout.sources[column], &constants[column]) {
-            (Source::Stored(position), _) => bounds(position),
-            (_, constant) => constant.as_ref().map_or(Bounds::UNKNOWN, |c| Bounds::exactly(&Value::from_array(c, 0))),
+        self.enter_nested(&|column, path| if path.is_empty() { bounds(column) } else { Bounds::UNKNOWN })
+    }
+
+    /// As [`Self::enter`], with the bounds of the struct field at a path within the column.
+    pub fn enter_nested(&mut self, bounds: &dyn Fn(usize, &[usize]) -> Bounds) -> bool {
+        let Self { layout, conditions, constants, .. } = self;
+        let bounds = |column: usize| match (&layout.inputs[column], &constants[column]) {
+            (Input::Stored { column, path, .. }, _) => bounds(*column, path),
+            (Input::Constant(_), Some(constant)) => Bounds::exactly(&Value::from_array(constant, 0)),
+            _ => Bounds::UNKNOWN,
         };
         conditions.iter_mut().all(|condition| condition.enter(&bounds))
     }
@@ -201,9 +189,15 @@ impl Selector {
         conditions.all(|condition| condition.judge(&|_| bounds.clone()).0)
     }
 
+    /// The only values that can pass in this stored column, if the filters name them.
+    pub fn possible_values(&self, column: usize) -> Option<Vec<Value>> {
+        let conditions = self.conditions.iter().filter(|condition| self.only_column(condition) == Some(column));
+        conditions.filter_map(Condition::possible_values).next()
+    }
+
     fn only_column(&self, condition: &Condition) -> Option<usize> {
-        match condition.columns.iter().map(|&column| self.layout.sources[column]).exactly_one() {
-            Ok(Source::Stored(position)) if condition.is_needed() => Some(position),
+        match condition.columns.iter().map(|&column| &self.layout.inputs[column]).exactly_one() {
+            Ok(Input::Stored { column, path, .. }) if path.is_empty() && condition.is_needed() => Some(*column),
             _ => None,
         }
     }
@@ -212,9 +206,11 @@ impl Selector {
     pub fn select(&mut self, window: &mut dyn Window, rows: usize) -> Result<RecordBatch, Failure> {
         meter::add(Metric::InputRows, rows);
         let mut pending = self.order(window);
-        let Self { layout, conditions, constants } = self;
-        let columns = layout.columns.iter().map(|_| None).collect();
-        let mut left = Remaining { layout, constants, window, rows, picks: None, columns };
+        let Self { layout, conditions, constants, live_rows, next_row } = self;
+        let first_row = std::mem::replace(next_row, *next_row + rows as u64);
+        let picks = live_rows.as_ref().and_then(|live| live.picks(first_row..*next_row)).map(UInt32Array::from);
+        let (rows, columns) = (picks.as_ref().map_or(rows, Array::len), layout.columns.iter().map(|_| None).collect());
+        let mut left = Remaining { layout, constants, window, first_row, rows, picks, columns };
         let mut put_off = 0;
         while !pending.is_empty() && left.rows > 0 {
             let next = pending.remove(0);
@@ -240,17 +236,17 @@ impl Selector {
             }
         }
         if left.rows == 0 {
-            return Ok(RecordBatch::new_empty(layout.schema.clone()));
+            return Ok(RecordBatch::new_empty(layout.output_schema.clone()));
         }
         left.read(&layout.output)?;
         let columns = left.get(&layout.output).into_iter().map(Decoded::to_array).collect::<Result<_>>()?;
-        Ok(evaluate::batch(&layout.schema, columns, left.rows)?)
+        Ok(evaluate::batch(&layout.output_schema, columns, left.rows)?)
     }
 
     /// The conditions to apply to the next window. Until they are measured, they keep the query's order.
     fn order(&mut self, window: &dyn Window) -> Vec<usize> {
-        let cost = |&column: &usize| match self.layout.sources[column] {
-            Source::Stored(position) => window.nanos_per_row(position),
+        let cost = |&column: &usize| match self.layout.inputs[column] {
+            Input::Stored { column, .. } => window.nanos_per_row(column),
             _ => 0.0,
         };
         let mut ranked = Vec::new();
@@ -269,6 +265,7 @@ struct Remaining<'a> {
     layout: &'a Layout,
     constants: &'a [Option<ArrayRef>],
     window: &'a mut dyn Window,
+    first_row: u64,
     rows: usize,
     picks: Option<UInt32Array>,
     columns: Vec<Option<Decoded>>,
@@ -277,17 +274,57 @@ struct Remaining<'a> {
 impl Remaining<'_> {
     fn read(&mut self, columns: &[usize]) -> Result<()> {
         for &column in columns {
-            if self.columns[column].is_none() {
-                self.columns[column] = match self.layout.sources[column] {
-                    Source::Stored(position) => Some(self.window.read(position, self.picks.as_ref())?),
-                    _ => self.constants[column].clone().map(|values| match values.logical_null_count() {
-                        0 => Decoded::Dictionary { values, keys: vec![0; self.rows].into() },
-                        _ => Decoded::Plain(new_null_array(values.data_type(), self.rows)),
-                    }),
-                };
+            if self.columns[column].is_some() {
+                continue;
+            }
+            self.columns[column] = Some(match (&self.layout.inputs[column], self.constants[column].clone()) {
+                (Input::Stored { column, .. }, _) => {
+                    self.read_stored(*column)?;
+                    continue;
+                }
+                (Input::Metadata, Some(constant)) => {
+                    let repeated = take(&constant, &UInt32Array::from_value(0, self.rows), None)?;
+                    let fields = [&repeated.as_struct().columns()[..ROW_INDEX], &[self.row_indexes()]].concat();
+                    Decoded::Plain(arrays::structure(fields, None, self.rows)?)
+                }
+                (_, Some(values)) if values.logical_null_count() == 0 => {
+                    Decoded::Dictionary { values, keys: vec![0; self.rows].into() }
+                }
+                (_, Some(values)) => Decoded::Plain(new_null_array(values.data_type(), self.rows)),
+                (_, None) => Decoded::Plain(self.row_indexes()),
+            });
+        }
+        Ok(())
+    }
+
+    /// A window gives each column once, so this fills all the scan's columns that are parts of it.
+    fn read_stored(&mut self, stored: usize) -> Result<()> {
+        let (layout, decoded) = (self.layout, self.window.read(stored, self.picks.as_ref())?);
+        if let [user] = layout.users[stored][..]
+            && let Input::Stored { path, data_type, .. } = &layout.inputs[user]
+            && path.is_empty()
+            && !data_type.is_nested()
+        {
+            self.columns[user] = Some(decoded);
+            return Ok(());
+        }
+        let whole = decoded.to_array()?;
+        for &user in &layout.users[stored] {
+            if let Input::Stored { path, data_type, .. } = &layout.inputs[user] {
+                let part = path.iter().try_fold(whole.clone(), |array, &at| arrays::field(&array, at))?;
+                let part = nested::trim(&part, data_type, &layout.columns[user].data_type)?;
+                self.columns[user] = Some(Decoded::Plain(part));
             }
         }
         Ok(())
+    }
+
+    fn row_indexes(&self) -> ArrayRef {
+        let first = self.first_row as i64;
+        Arc::new(match &self.picks {
+            Some(picks) => picks.unary(|pick| first + i64::from(pick)),
+            None => Int64Array::from_iter_values(first..first + self.rows as i64),
+        })
     }
 
     fn get(&self, columns: &[usize]) -> Vec<&Decoded> {

@@ -3,9 +3,10 @@
 //! The sizes and the order are Spark's, so small inputs get the same partitions and the same row order. Unlike Spark,
 //! we cut a file into equal parts, and make the parts of a large input fill a whole number of rounds of tasks.
 
-use favilla_common::Config;
+use favilla_common::{Config, Result};
 use favilla_plan::DataFile;
 
+use crate::bucket;
 use crate::format::Split;
 use crate::settings::{MAX_PARTITION_BYTES, MAX_PARTITIONS, MIN_PARTITIONS, OPEN_COST};
 
@@ -47,6 +48,17 @@ pub fn assign(
         }
         None => partitions,
     }
+}
+
+/// One partition for each bucket, with its files whole.
+pub fn by_bucket(files: &[&DataFile], count: usize) -> Result<Vec<Vec<Split>>> {
+    let mut partitions = vec![Vec::new(); count];
+    for &file in files {
+        let partition = bucket::of_file(file).and_then(|bucket| partitions.get_mut(bucket as usize));
+        let partition = partition.ok_or_else(|| bucket::invalid_bucket_file(&file.url))?;
+        partition.push(Split { file: file.clone(), start: 0, end: file.bytes });
+    }
+    Ok(partitions)
 }
 
 fn pack(splits: Vec<Split>, target: u64, open_cost: u64) -> Vec<Vec<Split>> {
