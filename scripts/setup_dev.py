@@ -12,6 +12,8 @@ import tomllib
 from scripts import venvs
 
 _TOOLS = ["pytest==9.2.0", "ruff==0.17.8", "mypy==2.5.0"]
+# An independent reader and writer of Avro, with its codecs.
+_TOOLS += ["fastavro==1.16.0", "cramjam==2.15.1", "backports.zstd==1.9.0; python_version < '3.14'"]
 
 
 def main() -> None:
