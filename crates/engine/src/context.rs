@@ -118,7 +118,8 @@ impl Context {
             return Handle::current().block_on(self.execute(query.plan())?.try_for_each(|_| async { Ok(()) }));
         }
         let (backend, schema) = (&self.session.engine.backend, query.schema());
-        let plan = favilla_planner::plan_write(&self.optimize(query.plan())?, self.config(), backend.cluster_size())?;
+        let rows = favilla_sources::in_bucket_order(query.plan(), &schema, request);
+        let plan = favilla_planner::plan_write(&self.optimize(&rows)?, self.config(), backend.cluster_size())?;
         Handle::current().block_on(backend.write(&plan, &schema, request, self.config(), self.control.clone()))
     }
 

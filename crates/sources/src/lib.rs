@@ -20,6 +20,7 @@ mod table;
 mod text;
 mod write;
 
+pub use bucket::in_bucket_order;
 pub use partition::{NULL_NAME, folder_name, unescape};
 pub use scan::{KeyFilter, RuntimeFilter, ScanContext, ScanSpec, load_rows, plan_scan, scan_exec};
 pub use table::load;

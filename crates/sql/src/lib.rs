@@ -26,6 +26,7 @@ use favilla_plan::unresolved::routine::script::{Fragment, Script};
 use favilla_plan::unresolved::{Expr, Name, Relation, Statement};
 pub use names::parse_column_name;
 use parser::{Parser, parse, parse_fragment};
+pub use statement::{clustered_and_bucketed, clustered_and_partitioned};
 
 /// How deeply expressions and queries may nest.
 pub const MAX_NESTING: usize = 1000;

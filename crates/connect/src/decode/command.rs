@@ -1,10 +1,10 @@
 //! Commands.
 
-use favilla_common::Result;
 use favilla_common::errors::unsupported;
+use favilla_common::{Result, Value};
 use favilla_engine::CatalogRequest;
 use favilla_plan::unresolved::catalog::{
-    CatalogCommand, Content, CreateTable, Insert, InsertTarget, Properties, TableInsert, take_path,
+    Buckets, CatalogCommand, Content, CreateTable, Insert, InsertTarget, Properties, TableInsert, take_path,
 };
 use favilla_plan::unresolved::{Expr, ExprKind};
 use favilla_plan::{SaveMode, WriteRequest};
@@ -48,9 +48,8 @@ impl Decoder<'_> {
             Mode::Overwrite => SaveMode::Overwrite,
             Mode::Ignore => SaveMode::Ignore,
         };
-        if write.bucket_by.is_some() || !write.sort_column_names.is_empty() {
-            return Err(unsupported("bucketBy and sortBy"));
-        } else if write.with_schema_evolution {
+        let buckets = buckets(&write)?;
+        if write.with_schema_evolution {
             return Err(unsupported("schema evolution in a write"));
         }
         let query = self.relation(required(write.input, "the data to write")?)?;
@@ -58,7 +57,7 @@ impl Decoder<'_> {
         let (location, format, partition_by) = (take_path(&mut options), write.source, write.partitioning_columns);
         let table = match write.save_type {
             Some(SaveType::Table(table)) => table,
-            _ if !write.clustering_columns.is_empty() => return Err(unsupported("clusterBy in a write to a path")),
+            _ if buckets.is_some() => return Err(buckets_without_table("save")),
             save_type => {
                 let path = if let Some(SaveType::Path(path)) = save_type { path } else { location.unwrap_or_default() };
                 let options = options.into_iter().collect();
@@ -68,6 +67,7 @@ impl Decoder<'_> {
         };
         let name = favilla_sql::parse_name(&table.table_name, self.config())?;
         let command = match table.save_method() {
+            TableSaveMethod::InsertInto if buckets.is_some() => return Err(buckets_without_table("insertInto")),
             TableSaveMethod::InsertInto if !partition_by.is_empty() => return Err(partitioned_insert(name)),
             TableSaveMethod::InsertInto => {
                 let (overwrite, options) = (mode == SaveMode::Overwrite, options.into_iter().collect());
@@ -77,7 +77,7 @@ impl Decoder<'_> {
             _ => {
                 let (content, cluster_by) = (Content::Query(query), write.clustering_columns);
                 let table = CreateTable { name, mode, content, format, options, location, ..Default::default() };
-                CatalogCommand::CreateTable(CreateTable { partition_by, cluster_by, ..table })
+                CatalogCommand::CreateTable(CreateTable { partition_by, cluster_by, buckets, ..table })
             }
         };
         self.context.run_catalog_command(command).map(drop)
@@ -89,18 +89,13 @@ impl Decoder<'_> {
         let content = Content::Query(self.relation(required(write.input, "the data to write")?)?);
         let command = match mode {
             ModeV2::Create => {
-                let column = |expr: &Expr| match &*expr.kind {
-                    ExprKind::Column { name, .. } => Ok(name.join(".")),
-                    _ => Err(unsupported("partition transforms")),
-                };
-                let partition_by =
-                    self.expressions(write.partitioning_columns)?.iter().map(column).collect::<Result<_>>()?;
+                let (partition_by, buckets) = partitioning(&self.expressions(write.partitioning_columns)?)?;
                 let mut options: Properties = write.options.into_iter().collect();
                 let mut properties: Properties = write.table_properties.into_iter().collect();
                 let location = take_path(&mut options).or(properties.remove("location"));
                 let (format, cluster_by) = (write.provider.or(properties.remove("provider")), write.clustering_columns);
                 let table = CreateTable { name, content, format, options, location, properties, ..Default::default() };
-                CatalogCommand::CreateTable(CreateTable { partition_by, cluster_by, ..table })
+                CatalogCommand::CreateTable(CreateTable { partition_by, cluster_by, buckets, ..table })
             }
             ModeV2::Replace | ModeV2::CreateOrReplace => {
                 CatalogCommand::Unavailable { name, operation: "REPLACE TABLE AS SELECT".into() }
@@ -111,7 +106,49 @@ impl Decoder<'_> {
     }
 }
 
+/// `bucketBy` and `sortBy`. As in Spark, no buckets means none, and `clusterBy` excludes all other layouts.
+fn buckets(write: &proto::WriteOperation) -> Result<Option<Buckets>> {
+    let buckets = write.bucket_by.as_ref().filter(|by| by.num_buckets != 0).map(|by| Buckets {
+        count: usize::try_from(by.num_buckets).unwrap_or(0),
+        columns: by.bucket_column_names.clone(),
+        sort_columns: write.sort_column_names.clone(),
+    });
+    match (&buckets, write.clustering_columns.is_empty()) {
+        (None, _) if !write.sort_column_names.is_empty() => Err(sort_without_buckets()),
+        (_, false) if !write.partitioning_columns.is_empty() => Err(favilla_sql::clustered_and_partitioned()),
+        (Some(_), false) => Err(favilla_sql::clustered_and_bucketed()),
+        _ => Ok(buckets),
+    }
+}
+
+/// The columns and the buckets that `partitionedBy` names.
+fn partitioning(transforms: &[Expr]) -> Result<(Vec<String>, Option<Buckets>)> {
+    let refusal = || unsupported("partition transforms other than one bucket");
+    let column = |expr: &Expr| match &*expr.kind {
+        ExprKind::Column { name, .. } => Ok(name.join(".")),
+        _ => Err(refusal()),
+    };
+    let (mut columns, mut buckets) = (Vec::new(), None);
+    for transform in transforms {
+        match &*transform.kind {
+            ExprKind::Call(call) if call.name == ["bucket"] && call.args.len() > 1 && buckets.is_none() => {
+                let ExprKind::Literal(Value::Int(count), _) = &*call.args[0].kind else { return Err(refusal()) };
+                let columns = call.args[1..].iter().map(column).collect::<Result<_>>()?;
+                buckets = Some(Buckets { count: usize::try_from(*count).unwrap_or(0), columns, sort_columns: vec![] });
+            }
+            _ => columns.push(column(transform)?),
+        }
+    }
+    Ok((columns, buckets))
+}
+
 favilla_common::conditions! {
+    sort_without_buckets() = Analysis, "SORT_BY_WITHOUT_BUCKETING", "42601",
+        "sortBy orders the rows of buckets, so it needs bucketBy.";
+
+    buckets_without_table(operation: Text) = Analysis, "_LEGACY_ERROR_TEMP_1312", "",
+        "Only saveAsTable takes bucketBy; {operation} does not.";
+
     partitioned_insert(tableName: Name) = Analysis, "PARTITION_BY_NOT_ALLOWED_WITH_INSERT_INTO", "42601",
         "{tableName} has its partitioning already, so insertInto takes no partitionBy.";
 

@@ -46,7 +46,7 @@ impl Context {
                 self.write_rows(&Object { entry, ..object }, insert, query).map(|_| self.shared().changed())
             }
             Some(Source::Query { .. }) => Err(errors::not_a_table("INSERT", object.name())),
-            Some(Source::Frame(frame)) if matches!(frame.plan().node(), Node::Scan(_)) => {
+            Some(Source::Frame(frame)) if only_reads_files(frame.plan()) => {
                 Err(errors::unsupported("an insert into a view of a DataFrame"))
             }
             Some(_) => Err(errors::insert_into_query(object.name())),
@@ -70,9 +70,6 @@ impl Context {
 
     pub(super) fn write_rows(&self, table: &Object, insert: &TableInsert, query: &Relation) -> Result<Written> {
         let storage = table.table("INSERT")?;
-        if storage.buckets.is_some() {
-            return Err(errors::unsupported("writing to a table with buckets"));
-        }
         let constants = self.static_values(table, storage, insert)?;
         let prefix = constants.iter().map(|text| text.clone().filter(|text| !text.is_empty()));
         let prefix = prefix.map(|text| text.unwrap_or_else(|| NULL_NAME.into())).collect_vec();
@@ -124,6 +121,7 @@ impl Context {
             path: storage.location.clone(),
             mode: if insert.overwrite { SaveMode::Overwrite } else { SaveMode::Append },
             partition_by: storage.partition_columns.clone(),
+            buckets: storage.buckets.clone(),
             options,
             ..Default::default()
         })
@@ -208,4 +206,11 @@ impl Context {
 
 fn reads_folder(rows: &Analyzed, folder: &str) -> bool {
     reading::scans(rows.plan()).iter().any(|scan| scan.table.roots.iter().any(|root| root == folder))
+}
+
+fn only_reads_files(plan: &favilla_plan::Plan) -> bool {
+    plan.descendants().all(|plan| match plan.node() {
+        Node::Project(project) => project.items.iter().all(favilla_plan::Named::is_pass_through),
+        other => matches!(other, Node::Scan(_)),
+    })
 }

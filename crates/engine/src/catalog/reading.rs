@@ -133,6 +133,7 @@ impl Context {
             declared.by_absent_columns(declared.files(self.config())?, &defaulted.collect_vec(), self.config())?;
         let listing = |(absent, files): (Vec<usize>, _)| {
             let mut table = declared.table(files, self.config())?;
+            table.buckets = entry.storage().and_then(|storage| storage.buckets.clone());
             let listed = Listed { table: key.clone(), version, absent };
             table.options.set(LISTED_OPTION, serde_json::to_string(&listed).unwrap_or_default());
             Ok((listed.absent, table.into()))

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use arrow::array::{RecordBatch, UInt32Array, new_null_array};
 use arrow::datatypes::DataType as Arrow;
 use favilla_common::layout::arrow_type;
-use favilla_common::{Field, Result, Value};
+use favilla_common::{Field, Result, Value, raw_text};
 use favilla_functions::arrays;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder, RowSelection};
@@ -230,7 +230,7 @@ impl Window for GroupWindow<'_> {
                 let batch = batch.filter(|batch| batch.num_rows() == self.rows.len());
                 let batch = batch.ok_or_else(|| damaged("a column has fewer rows than its row group"))?;
                 let value = (0..stored.depth).try_fold(batch.column(0).clone(), |outer, _| arrays::field(&outer, 0))?;
-                Decoded::picked(&stored.conversion.apply(&value)?, picks)
+                Decoded::picked(&stored.conversion.apply(&raw_text::admitted(&value))?, picks)
             }
         }
     }

@@ -1,19 +1,25 @@
-//! Sorts rows into the partition folders that their values name.
-
-use std::collections::HashMap;
+//! Sorts rows into the partition folders and the buckets that their values name.
 
 use arrow::array::{ArrayRef, AsArray, RecordBatch};
 use arrow::compute::interleave_record_batch;
 use arrow::row::{RowConverter, SortField};
 use favilla_common::layout::arrow_type;
-use favilla_common::{Config, DataType, Field, Result};
+use favilla_common::{Config, DataType, Field, Result, raw_text};
 use favilla_functions::{cast_array, semantics};
 use favilla_plan::Semantics;
+use foldhash::HashMap;
 use indexmap::IndexSet;
 use itertools::Itertools;
 
 use crate::format::BATCH_ROWS;
 use crate::partition::folder_name;
+
+/// The rows that may share a file.
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+pub struct Destination {
+    pub folder: String,
+    pub bucket: Option<u32>,
+}
 
 /// Holds rows back, so that each folder gets them in a few large batches.
 pub struct Sorter {
@@ -23,9 +29,12 @@ pub struct Sorter {
     /// Several keys may share a folder, as NULL and the empty string do.
     folder_of_key: HashMap<Box<[u8]>, usize>,
     folders: IndexSet<String>,
+    destination_of: HashMap<(usize, Option<u32>), usize>,
+    destinations: Vec<Destination>,
     batches: Vec<RecordBatch>,
-    /// For each folder, the batch and row of what it is yet to get.
+    /// For each destination, the batch and row of what it is yet to get.
     rows: Vec<Vec<(usize, usize)>>,
+    held_rows: usize,
     held_bytes: usize,
 }
 
@@ -37,7 +46,10 @@ impl Sorter {
             keys: RowConverter::new(
                 partition_schema.iter().map(|f| SortField::new(arrow_type(&f.data_type))).collect(),
             )?,
-            folder_of_key: HashMap::new(),
+            folder_of_key: HashMap::default(),
+            destination_of: HashMap::default(),
+            destinations: Vec::new(),
+            held_rows: 0,
             folders: IndexSet::new(),
             batches: Vec::new(),
             rows: Vec::new(),
@@ -49,42 +61,65 @@ impl Sorter {
         self.held_bytes
     }
 
-    pub fn push(&mut self, partition_values: &RecordBatch, data: RecordBatch) -> Result<()> {
-        let keys = self.keys.convert_columns(partition_values.columns())?;
-        for (row, key) in keys.iter().enumerate() {
-            let folder = match self.folder_of_key.get(key.data()) {
-                Some(&folder) => folder,
-                None => {
-                    let values = partition_values.slice(row, 1);
-                    let folder = self.folders.insert_full(self.path(values.columns())?).0;
-                    self.folder_of_key.insert(key.data().into(), folder);
-                    self.rows.resize_with(self.folders.len(), Vec::new);
-                    folder
-                }
-            };
-            self.rows[folder].push((self.batches.len(), row));
+    /// Whether there are at most this many destinations, and the rows fill a batch for each.
+    pub fn has_full_batches(&self, destinations: usize) -> bool {
+        self.destinations.len() <= destinations && self.held_rows >= self.destinations.len() * BATCH_ROWS
+    }
+
+    pub fn push(&mut self, partition_values: &RecordBatch, buckets: Option<Vec<u32>>, data: RecordBatch) -> Result<()> {
+        let folders = self.folders_of(partition_values)?;
+        for (row, folder) in folders.into_iter().enumerate() {
+            let bucket = buckets.as_ref().map(|buckets| buckets[row]);
+            let destination = *self.destination_of.entry((folder, bucket)).or_insert_with(|| {
+                self.destinations.push(Destination { folder: self.folders[folder].clone(), bucket });
+                self.rows.push(Vec::new());
+                self.rows.len() - 1
+            });
+            self.rows[destination].push((self.batches.len(), row));
         }
+        self.held_rows += data.num_rows();
         self.held_bytes += data.get_array_memory_size() + data.num_rows() * size_of::<(usize, usize)>();
         self.batches.push(data);
         Ok(())
     }
 
+    /// The position in `folders` for each row.
+    fn folders_of(&mut self, values: &RecordBatch) -> Result<Vec<usize>> {
+        if self.columns.is_empty() {
+            return Ok(vec![self.folders.insert_full(String::new()).0; values.num_rows()]);
+        }
+        let (keys, mut folders) = (self.keys.convert_columns(values.columns())?, Vec::with_capacity(values.num_rows()));
+        for (row, key) in keys.iter().enumerate() {
+            folders.push(match self.folder_of_key.get(key.data()) {
+                Some(&folder) => folder,
+                None => {
+                    let folder = self.folders.insert_full(self.path(values.slice(row, 1).columns())?).0;
+                    self.folder_of_key.insert(key.data().into(), folder);
+                    folder
+                }
+            });
+        }
+        Ok(folders)
+    }
+
     fn path(&self, values: &[ArrayRef]) -> Result<String> {
         let part = |(field, value): (&Field, &ArrayRef)| {
             let text = cast_array(value, &field.data_type, &DataType::String, &self.semantics)?;
+            let text = raw_text::made_valid(&text);
             let text = text.as_string_view().iter().next().flatten();
             Ok(if field.name.is_empty() { text.map(String::from) } else { Some(folder_name(&field.name, text)) })
         };
         self.columns.iter().zip(values).map(part).process_results(|parts| parts.flatten().join("/"))
     }
 
-    /// Empties the sorter. Gives each folder's path with its rows, in the order in which they came.
-    pub fn drain(&mut self) -> impl Iterator<Item = Result<(&str, RecordBatch)>> {
+    /// Empties the sorter. Gives each destination with its rows, in the order in which they came.
+    pub fn drain(&mut self) -> impl Iterator<Item = Result<(&Destination, RecordBatch)>> {
         let batches = std::mem::take(&mut self.batches);
-        self.held_bytes = 0;
-        let pieces = self.folders.iter().zip(&mut self.rows).flat_map(|(path, rows)| {
+        (self.held_rows, self.held_bytes) = (0, 0);
+        let pieces = self.destinations.iter().zip(&mut self.rows).flat_map(|(path, rows)| {
             let rows = std::mem::take(rows);
-            rows.chunks(BATCH_ROWS).map(|rows| (path.as_str(), rows.to_vec())).collect_vec()
+            let step = rows.len().div_ceil((rows.len() / BATCH_ROWS).max(1)).max(1);
+            rows.chunks(step).map(|rows| (path, rows.to_vec())).collect_vec()
         });
         pieces.map(move |(path, mut rows)| {
             // Interleaving costs something for each batch that it is given, so give it only those with rows.

@@ -83,7 +83,7 @@ impl WriteJob {
             relocated_folders,
             written_folders,
             uncommitted,
-            ..
+            buckets,
         } = request;
         let config = configured(&config, &options);
         let format = format::lookup(format.as_deref(), &config)?;
@@ -96,6 +96,9 @@ impl WriteJob {
         for (&column, name) in partition_columns.iter().zip(partition_by) {
             schema[column].name = name.into();
         }
+        let position =
+            |name: &String| schema.iter().position(|f| names::same(&f.name, name, config.get(CASE_SENSITIVE)));
+        let buckets = buckets.map(|it| (it.columns.iter().filter_map(position).collect(), it.count));
         let data_columns: Vec<_> = (0..schema.len()).filter(|column| !partition_columns.contains(column)).collect();
         let data_schema: Fields = data_columns.iter().map(|&column| schema[column].clone()).collect();
         check_supported(format, &data_schema)?;
@@ -118,6 +121,7 @@ impl WriteJob {
             schema: schema.into(),
             data_columns,
             partition_columns,
+            buckets,
             options,
             config,
         };

@@ -11,11 +11,11 @@ use futures::{Stream, StreamExt};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::folders::Sorter;
+use super::folders::{Destination, Sorter};
 use crate::format::{self, FileWriter, WriterFactory};
 use crate::listing::zoned;
 use crate::store::{Closing, Location, OutputFile};
-use crate::{errors, evaluate};
+use crate::{bucket, errors, evaluate};
 
 /// How much a task holds back to sort into partition folders.
 const SORT_BYTES: usize = 128 << 20;
@@ -33,6 +33,8 @@ pub struct WriteTask {
     pub(super) schema: Fields,
     pub(super) data_columns: Vec<usize>,
     pub(super) partition_columns: Vec<usize>,
+    /// The columns that choose a bucket, and the number of buckets.
+    pub(super) buckets: Option<(Vec<usize>, usize)>,
     pub(super) max_rows: usize,
     pub(super) options: Options,
     pub(super) config: Config,
@@ -56,20 +58,26 @@ impl WriteTask {
             format::lookup(Some(&self.format), &self.config)?.writer(&data_schema, &self.options, &self.config)?;
         let mut files = Files::new(self, partition, factory);
 
-        if self.partition_columns.is_empty() {
+        if !self.is_sorted_out() {
+            let root = Destination::default();
             // The first partition leaves a file even if it has no rows, so that the schema can be read back.
             if partition == 0 && self.staging != self.target {
-                files.open("").map_err(|error| self.failed(error))?;
+                files.open(&root).map_err(|error| self.failed(error))?;
             }
             while let Some(batch) = input.next().await {
-                files.write("", &data(&batch?)?).map_err(|error| self.failed(error))?;
+                files.write(&root, &data(&batch?)?).map_err(|error| self.failed(error))?;
             }
         } else {
             let mut sorter = Sorter::new(&fields(&self.partition_columns), &zoned(&self.options, &self.config)?)?;
             while let Some(batch) = input.next().await {
                 let batch = batch?;
-                sorter.push(&batch.project(&self.partition_columns)?, data(&batch)?)?;
-                if sorter.held_bytes() > SORT_BYTES {
+                let bucket_of_rows = |(keys, count): &(Vec<usize>, usize)| {
+                    bucket::of_rows(batch.project(keys)?.columns(), batch.num_rows(), *count)
+                };
+                let buckets = self.buckets.as_ref().map(bucket_of_rows).transpose()?;
+                sorter.push(&batch.project(&self.partition_columns)?, buckets, data(&batch)?)?;
+                // While every file can stay open, rows are best passed on before they leave the processor's cache.
+                if sorter.held_bytes() > SORT_BYTES || sorter.has_full_batches(MAX_OPEN_FILES) {
                     self.flush(&mut sorter, &mut files).await?;
                 }
             }
@@ -78,10 +86,15 @@ impl WriteTask {
         files.finish().map_err(|error| self.failed(error))
     }
 
+    /// Whether a row's values decide its file.
+    fn is_sorted_out(&self) -> bool {
+        !self.partition_columns.is_empty() || self.buckets.is_some()
+    }
+
     async fn flush(&self, sorter: &mut Sorter, files: &mut Files<'_>) -> Result<()> {
         for piece in sorter.drain() {
-            let (folder, batch) = piece?;
-            files.write(folder, &batch).map_err(|error| self.failed(error))?;
+            let (destination, batch) = piece?;
+            files.write(destination, &batch).map_err(|error| self.failed(error))?;
             tokio::task::yield_now().await;
         }
         Ok(())
@@ -104,9 +117,9 @@ struct Files<'a> {
     factory: Box<dyn WriterFactory>,
     /// The start of every file's name.
     stem: String,
-    /// By folder, with the most recently opened last.
-    open: IndexMap<String, OpenFile>,
-    files_in_folder: HashMap<String, usize>,
+    /// The most recently opened is last.
+    open: IndexMap<Destination, OpenFile>,
+    files_in_folder: HashMap<Destination, usize>,
     closing: VecDeque<Closing>,
     written: Vec<WrittenFile>,
 }
@@ -120,8 +133,7 @@ struct OpenFile {
 
 impl<'a> Files<'a> {
     fn new(task: &'a WriteTask, partition: usize, factory: Box<dyn WriterFactory>) -> Self {
-        let separator = if task.partition_columns.is_empty() { '-' } else { '.' };
-        let stem = format!("part-{partition:05}-{}{separator}", uuid::Uuid::new_v4());
+        let stem = format!("part-{partition:05}-{}", uuid::Uuid::new_v4());
         Self {
             task,
             factory,
@@ -133,10 +145,10 @@ impl<'a> Files<'a> {
         }
     }
 
-    fn write(&mut self, folder: &str, batch: &RecordBatch) -> Result<()> {
+    fn write(&mut self, destination: &Destination, batch: &RecordBatch) -> Result<()> {
         let mut done = 0;
         while done < batch.num_rows() {
-            let position = self.open.get_index_of(folder).map_or_else(|| self.open(folder), Ok)?;
+            let position = self.open.get_index_of(destination).map_or_else(|| self.open(destination), Ok)?;
             let file = &mut self.open[position];
             let rows = (batch.num_rows() - done).min(self.task.max_rows - file.rows);
             file.writer.write(&batch.slice(done, rows))?;
@@ -156,7 +168,8 @@ impl<'a> Files<'a> {
         Ok(())
     }
 
-    fn open(&mut self, folder: &str) -> Result<usize> {
+    fn open(&mut self, destination: &Destination) -> Result<usize> {
+        let folder = &destination.folder;
         // Folders come round in the same order, so closing the newest file lets all the others stay open.
         if self.open.len() == MAX_OPEN_FILES {
             self.close(MAX_OPEN_FILES - 1)?;
@@ -167,13 +180,15 @@ impl<'a> Files<'a> {
             parent = parent.join(part);
             parent.create_folder_if_absent()?;
         }
-        let count = self.files_in_folder.entry(folder.into()).or_default();
-        let name = format!("{}c{count:03}{}", self.stem, self.factory.extension());
+        let count = self.files_in_folder.entry(destination.clone()).or_default();
+        let bucket = destination.bucket.map(bucket::name_part).unwrap_or_default();
+        let separator = if self.task.is_sorted_out() { '.' } else { '-' };
+        let name = format!("{}{bucket}{separator}c{count:03}{}", self.stem, self.factory.extension());
         *count += 1;
         let output = parent.join(&name).create()?;
         let writer = self.factory.create(Box::new(output.clone()))?;
         let path = if folder.is_empty() { name } else { format!("{folder}/{name}") };
-        Ok(self.open.insert_full(folder.into(), OpenFile { writer, output, path, rows: 0 }).0)
+        Ok(self.open.insert_full(destination.clone(), OpenFile { writer, output, path, rows: 0 }).0)
     }
 
     fn close(&mut self, position: usize) -> Result<()> {

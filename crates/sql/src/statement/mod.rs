@@ -6,6 +6,7 @@ mod set;
 mod unsupported;
 mod variable;
 
+pub use catalog::{clustered_and_bucketed, clustered_and_partitioned};
 use favilla_common::Result;
 use favilla_common::errors::unsupported;
 use favilla_plan::unresolved::routine::RoutineCommand;

@@ -10,6 +10,7 @@ mod inspect;
 mod table;
 mod view;
 
+pub use errors::{clustered_and_bucketed, clustered_and_partitioned};
 use favilla_common::Result;
 use favilla_plan::unresolved::catalog::{CatalogCommand, Change, ColumnChange, DatabaseChange, Measure};
 

@@ -156,7 +156,16 @@ impl Parser<'_> {
     fn partition_field(&mut self, draft: &mut Draft) -> Result<()> {
         let start = self.position;
         let mut name = self.object_name()?;
-        if self.at("(") {
+        if self.at("(") && name[0].eq_ignore_ascii_case("bucket") && draft.table.buckets.is_none() {
+            self.expect("(")?;
+            let (count, mut columns) = (self.unsigned()?, Vec::new());
+            while columns.is_empty() || !self.at(")") {
+                self.expect(",")?;
+                columns.push(self.declared_identifier()?);
+            }
+            draft.table.buckets = Some(Buckets { count, columns, sort_columns: vec![] });
+            return self.expect(")").map(drop);
+        } else if self.at("(") {
             self.skip_item();
             return Err(self.since(start, errors::partition_transform(self.text_from(start))));
         } else if name.len() > 1 {
