@@ -1,4 +1,4 @@
-"""`--py-files` and `--files` on the driver's side."""
+"""`--py-files`, `--files` and `--archives` on the driver's side."""
 
 import atexit
 import glob
@@ -12,6 +12,7 @@ from urllib.parse import unquote, urlsplit
 
 PYTHON_FILES = "spark.submit.pyFiles"
 FILES = "spark.files"
+ARCHIVES = "spark.archives"
 
 
 def local_path(location: str) -> str:
@@ -36,10 +37,19 @@ def listed_paths(locations: str) -> list[str]:
     return paths
 
 
+def archives(locations: str) -> list[tuple[str, str]]:
+    """Each archive in a comma-separated list, and the name of its folder, which may follow a `#`."""
+    listed = (location.strip().partition("#") for location in locations.split(","))
+    return [(path, name or os.path.basename(local_path(path))) for path, _, name in listed if path]
+
+
 def pinned(settings: Mapping[str, str]) -> dict[str, str]:
     """The settings that list job files, each with the absolute paths that it stands for."""
     keys = settings.keys() & {FILES, PYTHON_FILES}
-    return {key: ",".join(listed_paths(settings[key])) for key in keys}
+    paths = {key: ",".join(listed_paths(settings[key])) for key in keys}
+    if listed := archives(settings.get(ARCHIVES, "")):
+        paths[ARCHIVES] = ",".join(f"{listed_paths(path)[0]}#{name}" for path, name in listed)
+    return paths
 
 
 def add_python_files(settings: Mapping[str, str]) -> None:
@@ -71,6 +81,7 @@ class JobFolder:
         self._files = [
             f for key in (FILES, PYTHON_FILES) for f in listed_paths(settings.get(key, ""))
         ]
+        self._archives = archives(settings.get(ARCHIVES, ""))
         self._path: str | None = None
 
     @property
@@ -78,11 +89,15 @@ class JobFolder:
         import shutil
         import tempfile
 
+        from favilla._worker.files import unpack
+
         if self._path is None:
             folder = tempfile.mkdtemp(prefix="favilla-files-")
             atexit.register(shutil.rmtree, folder, ignore_errors=True)
             for file in self._files:
                 copy = shutil.copytree if os.path.isdir(file) else shutil.copy
                 copy(file, os.path.join(folder, os.path.basename(file)))
+            for archive, name in self._archives:
+                unpack(local_path(archive), os.path.join(folder, name))
             self._path = folder
         return self._path

@@ -89,6 +89,11 @@ impl<'a> Analyzer<'a> {
         {
             return self.table_call(&function, args);
         }
+        if let RelationKind::TableFunction { name, args } = relation.kind()
+            && let Some(function) = self.python_function(name, true)
+        {
+            return self.python_table(&function, args);
+        }
         self.apply_rule(relation)
     }
 

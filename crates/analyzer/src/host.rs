@@ -25,6 +25,11 @@ pub trait Host: crate::routines::Routines {
     /// Optimizes and runs a plan whose rows decide a schema, as the values of a pivot do.
     fn run(&self, plan: &Plan) -> Result<Vec<RecordBatch>>;
 
+    /// The Python function that the session has registered under this name, as a table function or as any other.
+    fn python_function(&self, _name: &[String], _as_table: bool) -> Option<Arc<favilla_plan::PythonFunction>> {
+        None
+    }
+
     /// Changes whenever the catalog, a temporary view or a setting does. Sessions that share relations must not share versions.
     fn version(&self) -> u64;
 }

@@ -10,6 +10,7 @@ mod errors;
 mod expr;
 mod host;
 mod lineage;
+mod python;
 mod relation;
 mod resolved;
 pub mod routines;

@@ -34,6 +34,9 @@ pub struct SparkFlags {
     /// Comma-separated files that SparkFiles.get finds by name
     #[arg(long)]
     files: Option<String>,
+    /// Comma-separated tar or zip files to unpack for Python functions; `#name` names the folder
+    #[arg(long)]
+    archives: Option<String>,
     #[command(flatten)]
     cluster: ClusterFlags,
     #[command(flatten)]
@@ -124,8 +127,6 @@ struct RefusedFlags {
     #[arg(long, hide = true)]
     repositories: Option<String>,
     #[arg(long, hide = true)]
-    archives: Option<String>,
-    #[arg(long, hide = true)]
     proxy_user: Option<String>,
     #[arg(long, hide = true)]
     principal: Option<String>,
@@ -162,6 +163,7 @@ impl SparkFlags {
             (settings::DEPLOY_MODE, cluster.deploy_mode),
             (settings::PYTHON_FILES, self.py_files),
             (settings::FILES, self.files),
+            (settings::ARCHIVES, self.archives),
             ("spark.driver.extraClassPath", inert.driver_class_path),
             ("spark.driver.extraLibraryPath", inert.driver_library_path),
             (DRIVER_CORES.key(), cluster.driver_cores),
@@ -175,7 +177,6 @@ impl SparkFlags {
             ("spark.jars.repositories", refused.repositories),
             (settings::JARS, refused.jars),
             (settings::PACKAGES, refused.packages),
-            (settings::ARCHIVES, refused.archives),
             (settings::PRINCIPAL, refused.principal),
             (settings::KEYTAB, refused.keytab),
         ]);

@@ -31,10 +31,9 @@ pub const NO_JVM: &str = "Favilla has no JVM, so it cannot load Java or Scala co
 pub const OWN_USER: &str = "jobs run as the user who starts them";
 
 /// Settings that cannot be honoured: the key, the flag that sets it, and the reason.
-const REFUSED: [(&str, &str, &str); 5] = [
+const REFUSED: [(&str, &str, &str); 4] = [
     (JARS, "--jars", NO_JVM),
     (PACKAGES, "--packages", NO_JVM),
-    (ARCHIVES, "--archives", "unpack the archive and pass its contents with --files"),
     (PRINCIPAL, "--principal", OWN_USER),
     (KEYTAB, "--keytab", OWN_USER),
 ];

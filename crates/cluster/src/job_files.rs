@@ -1,4 +1,4 @@
-//! Takes `--files` and `--py-files` from the driver to each executor's working folder.
+//! Takes `--files`, `--py-files` and `--archives` from the driver to each executor's working folder.
 
 use std::fs::{self, Permissions};
 use std::io;
@@ -7,6 +7,7 @@ use std::path::{Component, Path, PathBuf};
 
 use favilla_common::errors::limit_exceeded;
 use favilla_common::{Config, Result};
+use favilla_python::settings::ARCHIVES;
 use itertools::Itertools;
 use percent_encoding::percent_decode_str;
 use serde::{Deserialize, Serialize};
@@ -28,7 +29,9 @@ pub(crate) struct JobFile {
 
 pub(crate) fn read_all(config: &Config) -> Result<Vec<JobFile>> {
     let (mut files, mut bytes) = (Vec::new(), 0);
-    let listed = [FILES, PYTHON_FILES].into_iter().filter_map(|setting| config.get(setting)).join(",");
+    let archives = config.get(ARCHIVES).unwrap_or_default();
+    let archives = archives.split(',').map(|archive| archive.rsplit_once('#').map_or(archive, |(path, _)| path).into());
+    let listed = [FILES, PYTHON_FILES].into_iter().filter_map(|setting| config.get(setting)).chain(archives).join(",");
     for location in listed.split(',').map(str::trim).filter(|location| !location.is_empty()) {
         let named = |path: PathBuf| (PathBuf::from(path.file_name().unwrap_or_default()), path);
         let mut pending = expand(location)?.into_iter().map(named).collect_vec();

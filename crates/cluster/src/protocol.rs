@@ -6,8 +6,10 @@ use favilla_common::errors::internal;
 use favilla_common::{Config, Result};
 use favilla_events::TaskMetrics;
 use favilla_events::notice::Notice;
+use favilla_operators::accumulated::Source;
 use favilla_operators::batches;
 use favilla_operators::routing::KeySample;
+use favilla_operators::stages::Attempt;
 use favilla_planner::stages::StagePlan;
 use favilla_shuffle::{Home, MapOutput, Portion};
 use favilla_sources::{WriteTask, WrittenFile};
@@ -32,9 +34,13 @@ pub(crate) enum ToExecutor {
         work: Blob,
     },
     Run {
-        attempt: AttemptId,
-        stage: StageId,
+        attempt: Attempt,
         partition: usize,
+    },
+    /// `None` if the driver no longer has the item.
+    Piece {
+        request: u64,
+        piece: Option<Blob>,
     },
     Kill {
         attempt: AttemptId,
@@ -71,6 +77,18 @@ pub(crate) enum ToDriver {
     Notice {
         attempt: AttemptId,
         notice: Notice,
+    },
+    /// Asks for a piece of a closure, a broadcast or an artifact.
+    Fetch {
+        request: u64,
+        name: String,
+        offset: u64,
+    },
+    /// Comes before the report of the task that made the updates.
+    Accumulated {
+        stage: StageId,
+        source: Source,
+        updates: Blob,
     },
     Done {
         attempt: AttemptId,

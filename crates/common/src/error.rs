@@ -23,6 +23,8 @@ pub enum ErrorClass {
     IllegalArgument,
     NoSuchElement,
     NumberFormat,
+    /// Raised by the user's Python code.
+    Python,
     Runtime,
     /// A plain `SparkException`.
     Spark,
@@ -67,7 +69,7 @@ impl Error {
 
     /// Whether another attempt might succeed. The other classes come from the data or the query.
     pub fn may_pass(&self) -> bool {
-        self.class == ErrorClass::Spark
+        matches!(self.class, ErrorClass::Spark | ErrorClass::Python)
     }
 
     /// Finds one of our errors inside a library's error.

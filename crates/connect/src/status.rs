@@ -92,6 +92,7 @@ fn java_class(error: &Error) -> &'static str {
         ErrorClass::IllegalArgument => "java.lang.IllegalArgumentException",
         ErrorClass::NoSuchElement => "org.apache.spark.SparkNoSuchElementException",
         ErrorClass::NumberFormat => "java.lang.NumberFormatException",
+        ErrorClass::Python => "org.apache.spark.api.python.PythonException",
         ErrorClass::Runtime => "org.apache.spark.SparkRuntimeException",
         ErrorClass::Spark => "org.apache.spark.SparkException",
         ErrorClass::Sql => "org.apache.spark.SparkSQLException",

@@ -41,6 +41,7 @@ pub struct Context {
 impl Context {
     pub fn new(session: Arc<Session>, control: QueryControl) -> Self {
         let mut state = session.state.lock().clone();
+        state.python.list_artifacts(&mut state.config);
         for (key, value) in control.properties.iter() {
             // Only a declared setting can refuse a value, and none has this prefix.
             state.config.set(&format!("spark.favilla.localProperty.{key}"), value).ok();
@@ -145,6 +146,12 @@ impl Host for Context {
 
     fn run(&self, plan: &Plan) -> Result<Vec<RecordBatch>> {
         Handle::current().block_on(self.execute(plan)?.try_collect())
+    }
+
+    fn python_function(&self, name: &[String], as_table: bool) -> Option<Arc<favilla_plan::PythonFunction>> {
+        let function = self.find_python_function(name, as_table)?;
+        self.temporary_read.borrow_mut().push(("FUNCTION", name.to_vec()));
+        Some(function)
     }
 
     fn version(&self) -> u64 {

@@ -15,6 +15,9 @@ use crate::settings::LOG_LEVEL;
 use crate::views::{Views, next_version};
 use crate::{Engine, errors, logging};
 
+#[path = "python/mod.rs"]
+mod python;
+
 pub struct Session {
     pub(crate) engine: Arc<Engine>,
     pub(crate) state: Mutex<State>,
@@ -30,6 +33,7 @@ pub(crate) struct State {
     pub views: Views,
     pub database: String,
     pub routines: crate::routines::SessionRoutines,
+    pub python: Arc<python::Registered>,
 }
 
 impl Session {
@@ -40,6 +44,7 @@ impl Session {
             views: Views::default(),
             database: crate::catalog::DATABASE.into(),
             routines: Default::default(),
+            python: Arc::default(),
         };
         Arc::new(Self { engine, state: Mutex::new(state), runs: Arc::default(), created_frames: Mutex::default() })
     }

@@ -26,9 +26,6 @@ favilla_common::settings! {
     /// Accepted and unused: a broadcast never times out.
     _BROADCAST_TIMEOUT: String = "300", key = "spark.sql.broadcastTimeout";
 
-    /// Accepted and unused: results travel in the engine's own batches.
-    _ARROW_ROWS: i64 = "10000", key = "spark.sql.execution.arrow.maxRecordsPerBatch";
-
     /// Accepted and unused: there is no other way than Arrow to fall back to.
     _ARROW_FALLBACK: bool = "true", key = "spark.sql.execution.arrow.pyspark.fallback.enabled";
 

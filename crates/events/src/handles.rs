@@ -289,6 +289,11 @@ impl Task {
         result
     }
 
+    /// How many attempts at its partition came before.
+    pub fn attempt(&self) -> usize {
+        self.info.attempt
+    }
+
     pub fn end(&self, end: TaskEnd, metrics: &TaskMetrics) {
         if self.ended.swap(true, Relaxed) {
             return;

@@ -3,6 +3,7 @@
 //! Each operator is a function from [`Pipeline`]s to a [`Pipeline`]. Any partition of one can be opened again and gives
 //! the same rows, which is what makes a failed task safe to retry. Start reading at [`pipeline`], then [`tasks`].
 
+pub mod accumulated;
 mod adapter;
 pub mod aggregate;
 pub mod batches;
@@ -23,6 +24,7 @@ mod store;
 pub mod tasks;
 #[cfg(test)]
 mod tests;
+pub mod wire;
 
 pub use adapter::{physical_expr, position};
 pub use errors::{from_datafusion, to_datafusion};

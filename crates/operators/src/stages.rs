@@ -12,6 +12,32 @@ use crate::tasks::{Query, catch_panic};
 
 const HOST: &str = "localhost";
 
+/// Stages and tasks take their ids from their events, or else from these.
+static UNREPORTED_STAGES: AtomicU64 = AtomicU64::new(0);
+static UNREPORTED_TASKS: AtomicU64 = AtomicU64::new(0);
+
+/// Which attempt at which stage a task is, as its Python code may ask.
+#[derive(Clone, Copy, Debug, Default, serde::Serialize, serde::Deserialize)]
+pub struct Attempt {
+    pub stage: u64,
+    /// How many attempts at its partition came before.
+    pub number: usize,
+    /// Unique in the application.
+    pub id: u64,
+}
+
+tokio::task_local!(static ATTEMPT: Attempt);
+
+impl Attempt {
+    pub fn current() -> Self {
+        ATTEMPT.try_with(|attempt| *attempt).unwrap_or_default()
+    }
+
+    pub fn run<F: Future>(self, work: F) -> impl Future<Output = F::Output> {
+        ATTEMPT.scope(self, work)
+    }
+}
+
 /// The job of one query. Every task keeps its query alive, so the job ends after them, when this is dropped.
 pub struct Report {
     job: Job,
@@ -45,6 +71,7 @@ impl Drop for Report {
 }
 
 pub(crate) struct RunningStage {
+    id: u64,
     query: Arc<Query>,
     reported: Option<Stage>,
     unfinished: AtomicUsize,
@@ -53,7 +80,8 @@ pub(crate) struct RunningStage {
 impl RunningStage {
     pub fn start(query: &Arc<Query>, name: &str, tasks: usize) -> Arc<Self> {
         let reported = query.report.as_ref().map(|report| report.job.stage(name, tasks, &[]));
-        Arc::new(Self { query: query.clone(), reported, unfinished: AtomicUsize::new(tasks) })
+        let id = reported.as_ref().map_or_else(|| UNREPORTED_STAGES.fetch_add(1, Ordering::Relaxed), Stage::id);
+        Arc::new(Self { id, query: query.clone(), reported, unfinished: AtomicUsize::new(tasks) })
     }
 
     /// Runs the task of one partition. The stage ends with its last task, or with the first that fails for good.
@@ -82,8 +110,11 @@ impl RunningStage {
         let mut failures = 0;
         loop {
             let work = catch_panic(async { attempt().await });
-            let outcome = match &self.reported {
-                Some(stage) => stage.task(partition, failures, DRIVER, HOST, false).run(work).await,
+            let task = self.reported.as_ref().map(|stage| stage.task(partition, failures, DRIVER, HOST, false));
+            let id = task.as_ref().map_or_else(|| UNREPORTED_TASKS.fetch_add(1, Ordering::Relaxed), |task| task.id());
+            let work = Attempt { stage: self.id, number: failures, id }.run(work);
+            let outcome = match task {
+                Some(task) => task.run(work).await,
                 None => work.await,
             };
             failures += 1;

@@ -50,6 +50,7 @@ pub struct TaskCounters {
     pub planned: AtomicU64,
     pub running: AtomicU64,
     pub finished: AtomicU64,
+    pub accumulated: crate::accumulated::Accumulated,
 }
 
 /// Work that starts when it is first awaited and is done once for all who await it. It then drops its inputs.

@@ -84,6 +84,9 @@ impl Printer {
                 let columns = list(generate.position.iter().chain(&generate.columns));
                 format!("Generate {name}({}), {}, {columns}", Shown(&generate.collection), generate.outer)
             }
+            Node::Python(python) => {
+                format!("Python {}, {}", list(python.calls.iter().map(Shown)), list(&python.columns))
+            }
             Node::Join(join) => join_line(join),
             Node::Union(_) => format!("Union {}", output()),
             Node::Sort(sort) => {
@@ -199,6 +202,7 @@ fn write_expr(f: &mut Formatter<'_>, expr: &Expr) -> fmt::Result {
             write!(f, "({} {} {})", Shown(&args[0]), call.name, Shown(&args[1]))
         }
         Kind::Call(call) => write!(f, "{}({all})", call.name),
+        Kind::Python(call) => write!(f, "{}({all})", call.function.name),
         Kind::Lambda(parameters) => {
             write!(f, "lambdafunction({all}, {})", parameters.iter().map(Column::to_string).format(", "))
         }

@@ -18,6 +18,7 @@ mod nodes;
 mod properties;
 mod prune;
 mod pushdown;
+mod python;
 mod recursion;
 mod schedule;
 mod settings;

@@ -85,6 +85,7 @@ fn max_rows(plan: &Plan, visits_left: &mut usize) -> Option<usize> {
         Node::Aggregate(aggregate) if aggregate.groups.is_empty() => Some(1),
         Node::Limit(limit) => least(limit.fetch, of(&limit.input)),
         Node::Sort(sort) => least(sort.fetch, of(&sort.input)),
+        Node::Python(python) => of(&python.input).filter(|_| python.keeps_rows()),
         Node::Shared(shared) => of(&shared.plan),
         Node::Union(union) => union.inputs.iter().try_fold(0usize, |sum, input| sum.checked_add(of(input)?)),
         Node::Join(join) => match join.kind {

@@ -33,6 +33,8 @@ fn at_least(plan: &Plan, wanted: &ColumnSet) -> Plan {
     let defines_its_output = match trimmed.node() {
         Node::Union(union) => return prune_union(union, is_wanted),
         Node::Window(window) if window.functions.is_empty() => return grow(|| at_least(&window.input, wanted)),
+        Node::Python(python) if python.calls.is_empty() => return grow(|| at_least(&python.input, wanted)),
+        Node::Python(python) => !python.keeps_rows(),
         Node::Join(Join { left, kind: JoinKind::Mark(mark), .. }) if !is_wanted(mark) => {
             return grow(|| at_least(left, wanted));
         }
@@ -56,6 +58,10 @@ fn trim(plan: &Plan, is_wanted: impl Fn(&Column) -> bool) -> Plan {
         Node::Aggregate(aggregate) => aggregate.aggregates.retain(|item| is_wanted(&item.column)),
         Node::Window(window) => window.functions.retain(|call| is_wanted(&call.column)),
         Node::Generate(generate) => drop(generate.position.take_if(|position| !is_wanted(position))),
+        Node::Python(python) if python.keeps_rows() => {
+            python.calls = at_wanted(&python.calls, &python.columns, &is_wanted);
+            python.columns.retain(is_wanted);
+        }
         Node::Expand(expand) => {
             for projection in &mut expand.projections {
                 *projection = at_wanted(projection, &expand.columns, &is_wanted);

@@ -9,7 +9,7 @@ use crate::expressions::{booleans, casts, constants};
 use crate::nodes::{empty, limits, projections, sorts, unions};
 use crate::settings::EXCLUDED_RULES;
 use crate::traverse::{Order, exhaust, rewrite_nodes, rewrite_parts};
-use crate::{aggregates, collations, expressions, joins, nested, prune, pushdown, shared, subquery};
+use crate::{aggregates, collations, expressions, joins, nested, prune, pushdown, python, shared, subquery};
 
 /// Gives an equivalent of an expression or a node, or `None` to leave it.
 pub type Rewrite<T> = fn(&T) -> Option<T>;
@@ -78,6 +78,7 @@ const BATCHES: &[(&str, &[Step])] = &[
     (
         "pushdown",
         &[
+            Step::Required(python::extract_calls),
             Step::Nodes(Order::ParentsFirst, rules![unions::drop_inner_distinct, unions::flatten_unions]),
             PRUNE,
             Step::Pass(rule!(pushdown::push_filters)),
@@ -113,6 +114,7 @@ const BATCHES: &[(&str, &[Step])] = &[
         "finish",
         &[
             Step::Nodes(Order::ParentsFirst, rules![limits::merge_limits, limits::push_limit, limits::limit_to_top_k]),
+            Step::Nodes(Order::ChildrenFirst, rules![projections::collapse_projections, python::merge_python_trips]),
             PRUNE,
             Step::Pass(rule!(nested::read_fields_as_columns)),
             Step::Pass(rule!(nested::prune_nested_fields)),

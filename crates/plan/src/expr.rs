@@ -12,7 +12,7 @@ use favilla_common::stack::grow;
 use favilla_common::{DataType, Origin, Value};
 use serde::{Deserialize, Serialize};
 
-use crate::{Column, ColumnId, Plan, SortOrder};
+use crate::{Column, ColumnId, Plan, PythonCall, SortOrder};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Expr(Arc<Inner>);
@@ -29,6 +29,7 @@ struct Inner {
     size: usize,
     deterministic: bool,
     has_subquery: bool,
+    has_python: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -66,6 +67,8 @@ pub enum Kind {
         name: Arc<str>,
         ignore_nulls: bool,
     },
+    /// A Python function. The optimizer moves each call to a [`crate::Python`] node.
+    Python(Arc<PythonCall>),
     /// Gone before execution, so never serialized.
     #[serde(skip)]
     Subquery(SubqueryKind, Plan),
@@ -161,6 +164,7 @@ impl Expr {
         (&kind, &args).hash(&mut hasher);
         let deterministic = match &kind {
             Kind::Call(call) => call.deterministic,
+            Kind::Python(call) => call.is_deterministic(),
             Kind::Subquery(_, plan) => plan.is_deterministic(),
             _ => true,
         };
@@ -169,6 +173,7 @@ impl Expr {
             size: args.iter().map(Self::size).fold(1, usize::saturating_add),
             deterministic: deterministic && args.iter().all(Self::is_deterministic),
             has_subquery: matches!(kind, Kind::Subquery(..)) || args.iter().any(Self::has_subquery),
+            has_python: matches!(kind, Kind::Python(_)) || args.iter().any(Self::has_python),
             kind,
             args,
             data_type,
@@ -287,6 +292,10 @@ impl Expr {
 
     pub fn has_subquery(&self) -> bool {
         self.0.has_subquery
+    }
+
+    pub fn has_python(&self) -> bool {
+        self.0.has_python
     }
 
     pub fn as_column(&self) -> Option<&Column> {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Column, Expr, FieldPath, FileTable, Frame, LocalData, Plan, Recursive, SortKey};
+use crate::{Column, Expr, FieldPath, FileTable, Frame, LocalData, Plan, Python, Recursive, SortKey};
 
 #[derive(Clone, Debug)]
 pub enum Node {
@@ -26,6 +26,7 @@ pub enum Node {
     Limit(Limit),
     Sample(Sample),
     Repartition(Repartition),
+    Python(Python),
 }
 
 /// An expression and the column that holds its result. A column that is passed through keeps its id.
@@ -273,6 +274,7 @@ macro_rules! parts {
                 | Self::Generate(Generate { input, .. })
                 | Self::Sort(Sort { input, .. })
                 | Self::Limit(Limit { input, .. })
+                | Self::Python(Python { input, .. })
                 | Self::Sample(Sample { input, .. })
                 | Self::Repartition(Repartition { input, .. }) => vec![input],
                 Self::Join(Join { left, right, .. }) => vec![left, right],
@@ -294,6 +296,7 @@ macro_rules! parts {
                     });
                     partition_by.$iter().chain(order_by.$iter().map(|key| &$($mut)? key.expr)).chain(calls).collect()
                 }
+                Self::Python(python) => python.calls.$iter().collect(),
                 Self::Generate(Generate { collection, .. }) => vec![collection],
                 Self::Sort(Sort { keys, .. }) | Self::Repartition(Repartition { method: Partitioning::Range(keys), .. }) => {
                     keys.$iter().map(|key| &$($mut)? key.expr).collect()
@@ -319,6 +322,7 @@ impl Node {
             Self::Local(Local { columns, .. })
             | Self::Expand(Expand { columns, .. })
             | Self::Recursive(Recursive { columns, .. })
+            | Self::Python(Python { columns, .. })
             | Self::Union(Union { columns, .. }) => columns.iter_mut().collect(),
             Self::Range(Range { column, .. }) | Self::Join(Join { kind: JoinKind::Mark(column), .. }) => vec![column],
             Self::Project(project) => project.items.iter_mut().map(|item| &mut item.column).collect(),
@@ -355,6 +359,10 @@ impl Node {
             }
             Self::Generate(Generate { input, position, columns, .. }) => {
                 input.output().iter().chain(position).chain(columns).cloned().collect()
+            }
+            Self::Python(python) => {
+                let kept = if python.keeps_rows() { python.input.output() } else { &[] };
+                kept.iter().chain(&python.columns).cloned().collect()
             }
             Self::Join(join) => join.output(),
             Self::Filter(Filter { input, .. })
@@ -423,5 +431,6 @@ into_plan!(
     Sort,
     Limit,
     Sample,
+    Python,
     Repartition
 );

@@ -189,6 +189,7 @@ fn describe(node: &PhysicalNode) -> Line {
             let (kept, made) = (list(&output[..kept]), list(&output[kept..]));
             Line::new("Generate", format!("{name}({collection}), {kept}, {}, {made}", generator.outer))
         }
+        Operator::Python(python) => Line::new("EvalPython", format!("{}, {}", exprs(&python.calls), list(output))),
         Operator::Join { spec, broadcast, .. } => join(spec, *broadcast),
         Operator::Union => Line::new("Union", ""),
         Operator::Sort { keys, fetch: Some(limit), global, .. } => {

@@ -119,6 +119,7 @@ impl<'a> Lowering<'a> {
                 self.window(input(), columns, partition_by.clone(), order_by.clone(), functions, output)?
             }
             Operator::Generate(generator) => generate::generate(input(), columns, generator)?,
+            Operator::Python(calls) => favilla_python::python(input(), columns, calls, output, self.config, query)?,
             Operator::Join { spec, broadcast, runtime_filters, .. } => {
                 let (left, right) = ((input(), columns), (input(), nodes[node.inputs[1]].output.as_slice()));
                 let (probe, build) = if spec.build == Side::Right { (left, right) } else { (right, left) };

@@ -86,6 +86,7 @@ pub(crate) enum Operator {
         functions: Vec<WindowCall>,
     },
     Generate(Generator),
+    Python(favilla_python::Calls),
     /// Its inputs are the left and the right side.
     Join {
         spec: JoinSpec,
@@ -189,10 +190,11 @@ impl PhysicalPlan {
         false
     }
 
-    /// Whether it only hands over rows that the driver holds.
+    /// Whether it only hands over rows that the driver holds, or asks Python a question about them.
     pub fn is_local_data(&self) -> bool {
         self.nodes.iter().all(|node| match &node.operator {
             Operator::Project(exprs) => exprs.iter().all(|expr| expr.args().is_empty()),
+            Operator::Python(python) => python.is_inquiry(),
             other => matches!(other, Operator::Local(_) | Operator::Limit { .. }),
         })
     }
@@ -227,6 +229,7 @@ impl Operator {
         }
         match self {
             Self::Project(exprs) | Self::Exchange(Exchange::Hash { keys: exprs, .. }) => exprs.iter_mut().collect(),
+            Self::Python(python) => python.calls.iter_mut().collect(),
             Self::Filter(expr) | Self::Generate(Generator { collection: expr, .. }) => vec![expr],
             Self::Aggregate(Aggregation { groups, aggregates, .. }) => {
                 groups.iter_mut().chain(aggregates).map(|item| &mut item.expr).collect()

@@ -120,7 +120,7 @@ impl Analyzer<'_> {
         Ok(bounds)
     }
 
-    fn inline(&mut self, label: &str, array: &Bound, outer: bool) -> Result<Vec<Bound>> {
+    pub fn inline(&mut self, label: &str, array: &Bound, outer: bool) -> Result<Vec<Bound>> {
         if let DataType::Array(array_type) = array.expr.data_type()
             && let DataType::Struct(fields) = &array_type.element
         {

@@ -126,6 +126,8 @@ impl Analyzer<'_> {
                 Bound::new(nullable(expr), label)
             }
             ExprKind::Call(call) => self.function_call(call)?,
+            ExprKind::Python { function, args } => self.python_call(function, args)?,
+            ExprKind::Table(_) => return Err(crate::python::misplaced_table(self.clause().kind.operator())),
             ExprKind::NamedArgument { .. } => return Err(unsupported("a named argument outside a function call")),
             ExprKind::Extract { base, index } => {
                 let base = self.expr(base)?;

@@ -45,6 +45,7 @@ impl Analyzer<'_> {
             R::Range { start, end, step, partitions } => leaf::range(*start, *end, *step, *partitions),
             R::TableFunction { name, args } => self.table_function(&Resolved::one_row(), name, args, false),
             R::Unnest { arrays, ordinality } => self.unnest(arrays, *ordinality),
+            R::Python(relation) => self.python_relation(relation),
             R::JsonTable(table) => self.json_table(table),
             R::With { ctes, recursive, body } => self.with(ctes, *recursive, body),
             R::RecursionLevels { input, .. } => self.relation(input),

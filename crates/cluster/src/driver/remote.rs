@@ -9,6 +9,7 @@ use favilla_common::errors::cancelled;
 use favilla_common::{Error, Result};
 use favilla_events::{TaskEnd, TaskMetrics};
 use favilla_link::{Receiver, Sender};
+use favilla_operators::stages::Attempt;
 use favilla_shuffle::{FetchFailure, Home};
 use parking_lot::Mutex;
 use tokio::sync::mpsc;
@@ -19,7 +20,7 @@ use super::Driver;
 use super::scheduler::Placement;
 use super::stage::{Culprit, Stage};
 use crate::errors::input_missing;
-use crate::protocol::{AttemptId, StageId, TaskOutput, ToDriver, ToExecutor};
+use crate::protocol::{AttemptId, Blob, StageId, TaskOutput, ToDriver, ToExecutor};
 
 pub(super) struct Remote {
     pub id: String,
@@ -76,6 +77,7 @@ impl Remote {
     ) {
         let (attempt, partition, _counted) = (event.id(), slot.task, stage.query.attempts.token());
         stage.query.control.tasks.running.fetch_add(1, Ordering::Relaxed);
+        let number = event.attempt();
         let running = Running { stage: stage.clone(), event, reports, _slot: slot, _counted };
         let mut state = self.state.lock();
         if let Some(reason) = state.lost.clone() {
@@ -85,7 +87,7 @@ impl Remote {
         if state.stages.insert(stage.id) {
             self.link.send(ToExecutor::Stage { stage: stage.id, work: stage.work.clone() });
         }
-        self.link.send(ToExecutor::Run { attempt, stage: stage.id, partition });
+        self.link.send(ToExecutor::Run { attempt: Attempt { stage: stage.id.into(), number, id: attempt }, partition });
         state.running.insert(attempt, running);
     }
 
@@ -137,6 +139,15 @@ impl Remote {
                 ToDriver::Notice { attempt, notice } => {
                     if let Some(running) = self.state.lock().running.get(&attempt) {
                         running.stage.query.control.notices.tell(notice.topic, notice.text);
+                    }
+                }
+                ToDriver::Fetch { request, name, offset } => {
+                    let piece = favilla_python::depot::piece(&name, offset).map(|piece| Blob(piece.into()));
+                    self.link.send(ToExecutor::Piece { request, piece });
+                }
+                ToDriver::Accumulated { stage, source, updates } => {
+                    if let Some(stage) = driver.stage(stage) {
+                        stage.query.control.tasks.accumulated.add(source, updates.0.to_vec());
                     }
                 }
                 ToDriver::Done { attempt, outcome, metrics } => {

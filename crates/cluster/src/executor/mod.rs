@@ -14,6 +14,7 @@ use favilla_deploy::ExecutorLaunch;
 use favilla_events::meter;
 use favilla_events::notice::Notices;
 use favilla_link::{Credentials, Receiver, Sender};
+use favilla_operators::stages::Attempt;
 use favilla_planner::{Compute, QueryControl};
 use favilla_shuffle::{Home, Portion, Reader, Service};
 use parking_lot::Mutex;
@@ -23,7 +24,7 @@ use tokio_util::sync::CancellationToken;
 
 use self::task::Stage;
 use crate::errors::input_missing;
-use crate::protocol::{AttemptId, StageId, ToDriver, ToExecutor};
+use crate::protocol::{AttemptId, Blob, StageId, ToDriver, ToExecutor};
 
 /// The driver and the worker decide when an executor is lost, by the application's own timeout, and end it.
 const PATIENCE: Duration = Duration::from_secs(24 * 3600);
@@ -36,6 +37,7 @@ struct Executor {
     running: Mutex<HashMap<AttemptId, CancellationToken>>,
     requests: AtomicU64,
     locating: Mutex<HashMap<u64, oneshot::Sender<Option<Vec<Portion>>>>>,
+    fetching: Mutex<HashMap<u64, oneshot::Sender<Option<Blob>>>>,
 }
 
 /// Returns when the driver lets go of this executor, or on `stop`.
@@ -73,7 +75,10 @@ async fn serve(launch: ExecutorLaunch) -> Result<()> {
         running: Mutex::default(),
         requests: AtomicU64::new(0),
         locating: Mutex::default(),
+        fetching: Mutex::default(),
     });
+    let relay = executor.clone();
+    favilla_python::depot::relay_from(move |name, offset| Box::pin(relay.clone().fetch(name, offset)));
     executor.driver.send(ToDriver::Ready { cores: launch.cores, home });
     let mut stages = HashMap::new();
     while let Ok(order) = orders.next().await {
@@ -96,8 +101,13 @@ impl Executor {
     fn obey(self: &Arc<Self>, order: ToExecutor, stages: &mut HashMap<StageId, Arc<Stage>>) -> Result<()> {
         match order {
             ToExecutor::Stage { stage, work } => drop(stages.insert(stage, Arc::new(Stage::new(stage, work)))),
-            ToExecutor::Run { attempt, stage, partition } => {
-                let stage = stages.get(&stage).ok_or_else(|| internal("An executor got a task before its stage"))?;
+            ToExecutor::Piece { request, piece } => {
+                self.fetching.lock().remove(&request).map(|asker| asker.send(piece));
+            }
+            ToExecutor::Run { attempt, partition } => {
+                let stage = stages
+                    .get(&(attempt.stage as StageId))
+                    .ok_or_else(|| internal("An executor got a task before its stage"))?;
                 self.start(attempt, stage.clone(), partition);
             }
             ToExecutor::Kill { attempt } => {
@@ -120,20 +130,29 @@ impl Executor {
         Ok(())
     }
 
-    fn start(self: &Arc<Self>, attempt: AttemptId, stage: Arc<Stage>, partition: usize) {
+    fn start(self: &Arc<Self>, identity: Attempt, stage: Arc<Stage>, partition: usize) {
+        let attempt = identity.id;
         let (executor, teller) = (self.clone(), self.clone());
         let notices = Notices::to(move |notice| teller.driver.send(ToDriver::Notice { attempt, notice }));
         let control = QueryControl { notices, ..QueryControl::default() };
         self.running.lock().insert(attempt, control.cancellation.clone());
         self.compute.threads().spawn(async move {
-            let work = control.unless_cancelled(stage.run(&executor, attempt, partition));
+            let work = control.unless_cancelled(identity.run(stage.run(&executor, attempt, partition)));
             let (outcome, metrics) = meter::measure(work).await;
+            stage.send_updates(&executor);
             if outcome.is_err() {
                 stage.reset();
             }
             executor.running.lock().remove(&attempt);
             executor.driver.send(ToDriver::Done { attempt, outcome, metrics: Box::new(metrics) });
         });
+    }
+
+    async fn fetch(self: Arc<Self>, name: String, offset: u64) -> Option<Vec<u8>> {
+        let (request, (asker, answer)) = (self.requests.fetch_add(1, Ordering::Relaxed), oneshot::channel());
+        self.fetching.lock().insert(request, asker);
+        self.driver.send(ToDriver::Fetch { request, name, offset });
+        Some(answer.await.ok()??.0.to_vec())
     }
 
     async fn locate(&self, stage: StageId, read: usize, part: usize) -> Result<Vec<Portion>> {

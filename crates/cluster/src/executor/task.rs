@@ -7,6 +7,7 @@ use favilla_common::settings::LOCAL_DIR;
 use favilla_events::{Metric, meter};
 use favilla_operators::Pipeline;
 use favilla_operators::routing::fingerprint;
+use favilla_operators::tasks::TaskCounters;
 use favilla_planner::QueryControl;
 use favilla_planner::stages::RunningStage;
 use favilla_shuffle::Writer;
@@ -16,12 +17,13 @@ use parking_lot::Mutex;
 use tokio_util::sync::DropGuard;
 
 use super::Executor;
-use crate::protocol::{AttemptId, Blob, Sink, StageId, StageWork, TaskOutput};
+use crate::protocol::{AttemptId, Blob, Sink, StageId, StageWork, TaskOutput, ToDriver};
 
 pub(super) struct Stage {
     id: StageId,
     work: Blob,
     built: Mutex<Option<Arc<Built>>>,
+    counters: Arc<TaskCounters>,
 }
 
 /// What the first task builds and the others share, so that an executor fetches a broadcast once.
@@ -34,7 +36,14 @@ struct Built {
 
 impl Stage {
     pub fn new(id: StageId, work: Blob) -> Self {
-        Self { id, work, built: Mutex::default() }
+        Self { id, work, built: Mutex::default(), counters: Arc::default() }
+    }
+
+    /// Passes on what Python functions have added to accumulators.
+    pub fn send_updates(&self, executor: &Executor) {
+        self.counters.accumulated.send(|source, updates| {
+            executor.driver.send(ToDriver::Accumulated { stage: self.id, source, updates: Blob(updates.into()) });
+        });
     }
 
     /// Called after a failure, which the shared operators may have kept as their result.
@@ -72,7 +81,8 @@ impl Stage {
         if let Some(built) = &*built {
             return Ok(built.clone());
         }
-        let (mut work, control) = (StageWork::decode(&self.work)?, QueryControl::default());
+        let (mut work, control) =
+            (StageWork::decode(&self.work)?, QueryControl { tasks: self.counters.clone(), ..QueryControl::default() });
         // That is the driver's. Spills go to this process's temporary folder, which its worker chose and will remove.
         work.config.unset(LOCAL_DIR.key());
         let read = |(read, (schema, parts)): (usize, &(Blob, usize))| self.read(executor, read, schema, *parts);

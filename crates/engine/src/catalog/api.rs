@@ -117,7 +117,16 @@ impl Context {
     }
 
     fn function_row(&self, name: &[String]) -> Result<Vec<Value>> {
-        if let Some(defined) = self.find_sql_function(name)? {
+        if let Some(python) = self.find_python_function(name, false).or_else(|| self.find_python_function(name, true)) {
+            return Ok(vec![
+                (*python.name).into(),
+                Value::Null,
+                Value::Null,
+                "N/A.".into(),
+                "python".into(),
+                true.into(),
+            ]);
+        } else if let Some(defined) = self.find_sql_function(name)? {
             let (own, qualifier) = (defined.name.last().cloned(), defined.name.get(1).map(String::as_str));
             let namespace = qualifier.map(|database| Value::Array([database.into()].into()));
             let described = [

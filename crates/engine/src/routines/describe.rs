@@ -14,7 +14,10 @@ use crate::{Context, Table, catalog};
 impl Context {
     pub(super) fn describe_function(&self, name: &Name, extended: bool) -> Result<Table> {
         let builtin = builtin(name);
-        let lines = if builtin.is_none()
+        let python = self.find_python_function(name, false).or_else(|| self.find_python_function(name, true));
+        let lines = if let Some(function) = python.filter(|_| builtin.is_none()) {
+            vec![format!("Function: {}", function.name), "Class: python".into(), "Usage: N/A.".into()]
+        } else if builtin.is_none()
             && let Some(function) = self.find_sql_function(name)?
         {
             describe(&function, extended)

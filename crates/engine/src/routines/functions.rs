@@ -46,7 +46,8 @@ impl Context {
 
     /// The full names of a database's functions, after the session's own, which have one part.
     pub(crate) fn sql_function_names(&self, database: &str) -> Result<Vec<Name>> {
-        let temporary = self.state.routines.functions.keys().map(|own| vec![own.clone()]);
+        let temporary =
+            self.state.routines.functions.keys().chain(self.python_function_names()).map(|own| vec![own.clone()]);
         let permanent = self.stored_function_names(database)?.into_iter();
         Ok(temporary.chain(permanent.map(|own| Key::new(database, own).parts())).collect())
     }
@@ -135,6 +136,7 @@ impl Context {
         let (qualifier, own) = split(name);
         let database = if temporary { None } else { self.database_of(qualifier)? };
         let dropped = match &database {
+            _ if temporary && self.drop_python_function(&own) => true,
             _ if temporary => {
                 self.change_routines(|routines| Arc::make_mut(&mut routines.functions).remove(&own).is_some())
             }

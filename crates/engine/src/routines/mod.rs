@@ -42,7 +42,7 @@ pub(crate) struct SessionRoutines {
 }
 
 /// Whether a name with this qualifier may be that of something temporary.
-fn is_session(qualifier: &[String]) -> bool {
+pub(crate) fn is_session(qualifier: &[String]) -> bool {
     let lower = qualifier.iter().map(|part| part.to_lowercase());
     qualifier.len() <= 2 && lower.rev().zip(["session", "system"]).all(|(part, expected)| part == expected)
 }

@@ -23,6 +23,9 @@ const MAX_ROWS: f64 = 1e30;
 
 const ELEMENTS_PER_COLLECTION: f64 = 4.0;
 
+/// Python can make any number of rows from a few, so its output never counts as small.
+const PYTHON_ROWS: f64 = 1e6;
+
 /// The expected output of a plan.
 #[derive(Clone, Debug)]
 pub struct Estimate {
@@ -141,6 +144,8 @@ impl Estimator {
             (Node::Aggregate(aggregate), [input]) => of_aggregate(aggregate, input),
             (Node::Expand(expand), [input]) => of_expand(expand, input),
             (Node::Generate(_), [input]) => input.with_rows(input.rows * ELEMENTS_PER_COLLECTION),
+            (Node::Python(python), [input]) if python.keeps_rows() => input.with_rows(input.rows),
+            (Node::Python(_), [input]) => Estimate::new(input.rows.max(PYTHON_ROWS), []),
             (Node::Sort(sort), [input]) => input.with_rows(at_most(input.rows, sort.fetch)),
             (Node::Limit(limit), [input]) => input.with_rows(at_most(input.rows - limit.skip as f64, limit.fetch)),
             (Node::Sample(sample), [input]) => input.with_rows(input.rows * (sample.upper - sample.lower).max(0.0)),

@@ -24,6 +24,7 @@ pub fn propagate_empty(plan: &Plan) -> Option<Plan> {
         Node::Filter(filter) if is_never_true(&filter.condition) => true,
         Node::Limit(limit) if limit.fetch == Some(0) => true,
         Node::Aggregate(aggregate) if aggregate.groups.is_empty() => false,
+        Node::Python(python) if !python.keeps_rows() => false,
         node => node.inputs().into_iter().any(is_empty),
     };
     empty.then(|| Plan::empty(plan.output().to_vec()))

@@ -24,6 +24,9 @@ pub fn push_limit(plan: &Plan) -> Option<Plan> {
         Node::Project(project) if project.items.iter().all(|item| item.expr.is_deterministic()) => {
             return Some(with_input(input, with_input(plan, project.input.clone())));
         }
+        Node::Python(python) if python.works_by_row() => {
+            return Some(with_input(input, with_input(plan, python.input.clone())));
+        }
         Node::Union(_) => input.map_inputs(limited),
         Node::Join(Join { kind: JoinKind::Left | JoinKind::Mark(_), left, .. }) => only(left),
         Node::Join(Join { kind: JoinKind::Right, right, .. }) => only(right),

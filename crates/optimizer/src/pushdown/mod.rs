@@ -140,6 +140,7 @@ fn sources(plan: &Plan) -> Option<Definitions> {
         Node::Project(project) => definitions(&project.items),
         Node::Aggregate(aggregate) if !aggregate.groups.is_empty() => definitions(&aggregate.groups),
         Node::Window(window) => window.partition_by.iter().filter_map(Expr::as_column).map(unchanged).collect(),
+        Node::Python(python) if python.works_by_row() => python.input.output().iter().map(unchanged).collect(),
         Node::Expand(expand) => same_in_all_projections(expand),
         Node::Generate(_) | Node::Sort(Sort { fetch: None, .. }) | Node::Repartition(_) => {
             plan.node().inputs()[0].output().iter().map(unchanged).collect()

@@ -75,6 +75,7 @@ impl Shapes {
             | Node::Window(_)
             | Node::Sort(_)
             | Node::Limit(_)
+            | Node::Python(_)
             | Node::Sample(_)
             | Node::Repartition(_) => return None,
         };

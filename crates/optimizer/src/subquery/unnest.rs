@@ -4,11 +4,11 @@
 //! outer values. Keys come from the *domain*, the distinct outer values, or more cheaply from inner columns that the
 //! plan equates with the outer ones. The method is from Neumann and Kemper, "Unnesting Arbitrary Queries" (2015).
 
+use favilla_common::Result;
 use favilla_common::stack::grow;
-use favilla_common::{DataType, Result};
 use favilla_plan::{
-    Aggregate, Column, Comparison, Expr, Frame, FrameBound, FrameUnit, Join, JoinKind, Kind, Limit, Named, Node, Plan,
-    Sort, SortKey, Union, Window, WindowCall,
+    Aggregate, Column, Comparison, Expr, Join, JoinKind, Kind, Limit, Named, Node, Plan, Sort, SortKey, Union, Window,
+    WindowCall,
 };
 use itertools::Itertools;
 
@@ -178,10 +178,8 @@ impl Unnester {
     /// Numbers the rows of each key, and keeps a range of the numbers.
     fn slice(&mut self, input: &Plan, order: &[SortKey], skip: usize, fetch: Option<usize>) -> Result<Keyed> {
         let Keyed { plan: input, keys } = self.unnest(input)?;
-        let column = Column::new("row_number", DataType::Int, false);
-        let number = Expr::column(&column);
-        let kind = Kind::WindowFunction { name: "row_number".into(), ignore_nulls: false };
-        let frame = Frame { unit: FrameUnit::Rows, start: FrameBound::UnboundedPreceding, end: FrameBound::CurrentRow };
+        let row_number = WindowCall::row_number();
+        let number = Expr::column(&row_number.column);
         let window = Window {
             input,
             partition_by: keys.iter().map(Expr::column).collect(),
@@ -189,7 +187,7 @@ impl Unnester {
                 .iter()
                 .map(|key| SortKey { expr: self.correlation.bind(&key.expr, &keys), ..*key })
                 .collect(),
-            functions: vec![WindowCall { column, function: Expr::new(kind, vec![], DataType::Int, false), frame }],
+            functions: vec![row_number],
         };
         let after = (skip > 0).then(|| Expr::compare(Comparison::Gt, number.clone(), int(skip)));
         let until = fetch.map(|fetch| Expr::compare(Comparison::LtEq, number, int(skip.saturating_add(fetch))));

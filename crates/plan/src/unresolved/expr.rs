@@ -68,6 +68,12 @@ pub enum ExprKind {
     /// Also every operator, under the name that the DataFrame API sends: `+`, `==` or `=`, `and`, `not`, `negative`,
     /// `isnull`, `in`, `like`, `between`, and `when` for a searched `CASE`.
     Call(FunctionCall),
+    /// A call of a Python function that the client sent along.
+    Python {
+        function: Arc<crate::PythonFunction>,
+        args: Vec<Expr>,
+    },
+    Table(super::TableArgument),
     /// `name => value` in a call.
     NamedArgument {
         name: String,

@@ -4,11 +4,13 @@ pub mod catalog;
 pub mod delta;
 mod expr;
 pub mod frame;
+mod python;
 mod relation;
 pub mod routine;
 mod statement;
 
 pub use expr::*;
+pub use python::*;
 pub use relation::*;
 pub use statement::*;
 

@@ -63,6 +63,7 @@ pub enum RelationKind {
         ordinality: bool,
     },
     JsonTable(JsonTable),
+    Python(Box<super::PythonRelation>),
     /// Each definition sees those before it.
     With {
         ctes: Vec<Cte>,

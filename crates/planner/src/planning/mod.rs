@@ -9,6 +9,7 @@ mod file_name;
 mod grouping;
 mod joins;
 mod narrow;
+mod python;
 mod runtime_filters;
 
 use std::collections::{HashMap, HashSet};
@@ -195,6 +196,7 @@ impl<'a> Planner<'a> {
                 Node::Expand(expand) => self.expand(expand, demand),
                 Node::Window(window) => self.window(window, demand),
                 Node::Generate(generate) => self.generate(generate, demand),
+                Node::Python(python) => self.python(python, demand),
                 Node::Join(join) => self.join(plan, join, demand),
                 Node::Union(union) => self.union(union, demand),
                 Node::Sort(sort) => self.sort(sort, demand),

@@ -88,6 +88,7 @@ impl StagePlan {
     pub fn depends_on_order(&self) -> bool {
         let depends = |operator: &Operator| match operator {
             Operator::Limit { .. } | Operator::Sample { .. } | Operator::Window { .. } => true,
+            Operator::Python(python) if python.kept.is_none() => true,
             Operator::Sort { fetch, .. } => fetch.is_some(),
             Operator::Aggregate(aggregation) => !aggregation.aggregates.iter().all(crate::planning::is_order_blind),
             Operator::Local(_) | Operator::Scan { .. } => false,

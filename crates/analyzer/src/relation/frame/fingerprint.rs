@@ -94,7 +94,7 @@ impl Hashes {
                 hash((self.shared[&shared.plan], positions(&shared.columns)))
             }
             Node::Recursive(used) => hash(std::sync::Arc::as_ptr(&used.recursion)),
-            Node::Project(_) | Node::Filter(_) | Node::Union(_) | Node::Expand(_) => 0,
+            Node::Project(_) | Node::Filter(_) | Node::Union(_) | Node::Expand(_) | Node::Python(_) => 0,
             Node::Aggregate(aggregate) => hash(aggregate.groups.len()),
             Node::Window(window) => {
                 let frames = window.functions.iter().map(|call| &call.frame);

@@ -1,0 +1,39 @@
+"""Starts the parent of the workers in the Python that the application asks for."""
+
+import json
+import os
+import shutil
+import sys
+
+_PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+
+# The other Python may lack Favilla, and must not see the packages that are installed beside it.
+_BOOTSTRAP = """\
+import importlib.util, sys
+sys.path[:] = filter(None, sys.path)
+spec = importlib.util.spec_from_file_location("favilla", sys.argv[2])
+sys.modules["favilla"] = importlib.util.module_from_spec(spec)
+spec.loader.exec_module(sys.modules["favilla"])
+from favilla._worker.parent import main
+main(sys.argv[1])"""
+
+
+def main(request: str) -> None:
+    launch = json.loads(request)
+    folder, python, failure = launch["temporary_folder"], launch["python"], None
+    try:
+        if launch["archives"]:
+            from favilla._worker import files
+
+            files.unpack_on_executor(launch["archives"])
+        if python and shutil.which(python) != sys.executable:
+            init = os.path.join(_PACKAGE, "__init__.py")
+            try:
+                os.execvp(python, [python, "-c", _BOOTSTRAP, folder, init])
+            except OSError as error:
+                raise RuntimeError(f"cannot start {python}: {error.strerror}") from None
+    except Exception as error:
+        failure = error
+    from favilla._worker import parent
+
+    parent.main(folder, failure)
