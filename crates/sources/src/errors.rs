@@ -55,7 +55,7 @@ favilla_common::conditions! {
         "{path} has gone since its folder was listed. Create the DataFrame again to read the current files.";
 
     unreadable_footer(path: Text, _reason: Text) = Spark, "FAILED_READ_FILE.CANNOT_READ_FILE_FOOTER", "KD001",
-        "{path} is damaged or is not a Parquet file: {_reason}";
+        "{path} is damaged or is in another format: {_reason}";
 
     column_type_mismatch(path: Text, column: Text, expectedType: Text, actualType: Text)
         = Spark, "FAILED_READ_FILE.PARQUET_COLUMN_DATA_TYPE_MISMATCH", "KD001",

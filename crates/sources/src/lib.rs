@@ -3,7 +3,9 @@
 //! Reading has three steps: [`load`] lists files and finds their schema during analysis, [`plan_scan`] prunes them and
 //! cuts them into splits, and [`scan_exec`] reads the splits. Writing starts at [`WriteJob::begin`].
 
+mod avro;
 mod binary_file;
+mod blocks;
 mod bucket;
 pub mod declared;
 pub mod errors;
@@ -11,6 +13,7 @@ mod evaluate;
 pub mod format;
 mod journal;
 mod listing;
+mod orc;
 mod parquet;
 mod partition;
 mod scan;
