@@ -4,6 +4,7 @@
 `python`: its flags, its `__main__`, its tracebacks and its exit code.
 """
 
+import importlib
 import json
 import os
 import shlex
@@ -22,6 +23,12 @@ def main(mode: str, *arguments: str) -> None:
             from favilla import _sql
 
             sys.exit(_sql.main(*arguments))
+        elif mode == "check":
+            _activation.activate()
+            importlib.import_module("pyspark")  # Loads our classic API, which the check consults.
+            from favilla import _check
+
+            sys.exit(_check.main(*arguments))
         elif mode == "submit":
             _submit(settings, *arguments)
         elif mode == "ship":

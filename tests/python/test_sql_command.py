@@ -5,7 +5,7 @@ import pty
 
 import pytest
 
-from favilla._sql import split_statements
+from favilla._statements import split_statements
 
 
 @pytest.mark.parametrize(

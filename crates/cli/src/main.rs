@@ -8,6 +8,7 @@
 mod cluster_mode;
 mod flags;
 mod functions;
+mod judge;
 mod process;
 mod properties;
 mod python;
@@ -80,6 +81,18 @@ enum Command {
         #[command(flatten)]
         flags: SparkFlags,
     },
+    /// List what a project uses that Favilla lacks, without running it; exits with 1 if there is any
+    Check {
+        /// Print the report as JSON
+        #[arg(long)]
+        json: bool,
+        /// Also exit with 1 if something could not be judged
+        #[arg(long)]
+        strict: bool,
+        /// Python files, notebooks, SQL files, or folders of them
+        #[arg(required = true, value_name = "PATH")]
+        paths: Vec<OsString>,
+    },
     /// Serve Spark Connect clients; the first line of output is the address
     Server(ServerFlags),
     /// Run the master of a standalone cluster; the first line of output is its URL
@@ -101,6 +114,9 @@ enum Command {
     /// Print the function registry as JSON
     #[command(hide = true)]
     Functions,
+    /// Answer the questions of `check`
+    #[command(hide = true)]
+    Judge,
 }
 
 fn main() -> ExitCode {
@@ -128,6 +144,11 @@ fn run(command: Command) -> Result<()> {
             };
             python::launch("sql", Some(&flags.resolve_here()?), source)
         }
+        Command::Check { json, strict, paths } => {
+            let choices = [if json { "json" } else { "text" }, if strict { "strict" } else { "lenient" }];
+            python::launch("check", None, choices.map(OsString::from).into_iter().chain(paths).collect())
+        }
+        Command::Judge => judge::answer(),
         Command::Server(flags) => serve::server(flags),
         Command::Master(flags) => standalone::master(flags),
         Command::Worker(flags) => standalone::worker(flags),

@@ -17,6 +17,7 @@ mod session;
 mod settings;
 mod show;
 mod statements;
+mod support;
 mod table;
 mod views;
 
@@ -27,4 +28,5 @@ pub use favilla_analyzer::Analyzed;
 pub use favilla_planner::{Progress, QueryControl};
 pub use session::Session;
 pub use show::{ShowStyle, schema_tree};
+pub use support::{check_format, check_settings};
 pub use table::Table;

@@ -44,22 +44,33 @@ impl Context {
                 "the Hive metastore of {place} (set {key} to start a catalog of Favilla's instead)"
             )));
         }
-        for (key, _) in self.config().iter().filter(|(_, value)| !value.trim().is_empty()) {
-            let bare = key.strip_prefix("spark.hadoop.").or(key.strip_prefix("spark.")).unwrap_or(key);
-            if let Some((_, what)) = METASTORE_KEYS.iter().find(|(known, _)| *known == bare) {
-                return Err(unsupported(format_args!("{what}, which {key} names")));
-            }
-        }
-        self.refuse_plugin(CATALOG)
+        refuse_named_metastore(self.config()).and_then(|()| refuse_plugin(self.config(), CATALOG))
     }
+}
 
-    /// Refuses a name that a setting gives to a catalog in a JVM, such as Iceberg's. Delta's is built in.
-    pub(super) fn refuse_plugin(&self, name: &str) -> Result<()> {
-        let key = format!("{PLUGIN_PREFIX}{name}");
-        match self.config().explicit(&key).map(str::trim) {
-            None | Some("builtin" | "") => Ok(()),
-            Some(class) if name == CATALOG && class.ends_with(".DeltaCatalog") => Ok(()),
-            Some(class) => Err(unsupported(format_args!("the catalog {class}, which {key} names"))),
+/// Refuses any catalog that the settings name, whether or not the job would use it.
+pub fn refuse_other_catalogs(config: &Config) -> Result<()> {
+    let mut names =
+        config.iter().filter_map(|(key, _)| key.strip_prefix(PLUGIN_PREFIX).filter(|name| !name.contains('.')));
+    refuse_named_metastore(config).and_then(|()| names.try_for_each(|name| refuse_plugin(config, name)))
+}
+
+fn refuse_named_metastore(config: &Config) -> Result<()> {
+    for (key, _) in config.iter().filter(|(_, value)| !value.trim().is_empty()) {
+        let bare = key.strip_prefix("spark.hadoop.").or(key.strip_prefix("spark.")).unwrap_or(key);
+        if let Some((_, what)) = METASTORE_KEYS.iter().find(|(known, _)| *known == bare) {
+            return Err(unsupported(format_args!("{what}, which {key} names")));
         }
+    }
+    Ok(())
+}
+
+/// Refuses a name that a setting gives to a catalog in a JVM, such as Iceberg's. Delta's is built in.
+pub fn refuse_plugin(config: &Config, name: &str) -> Result<()> {
+    let key = format!("{PLUGIN_PREFIX}{name}");
+    match config.explicit(&key).map(str::trim) {
+        None | Some("builtin" | "") => Ok(()),
+        Some(class) if name == CATALOG && class.ends_with(".DeltaCatalog") => Ok(()),
+        Some(class) => Err(unsupported(format_args!("the catalog {class}, which {key} names"))),
     }
 }

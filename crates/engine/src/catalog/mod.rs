@@ -37,6 +37,7 @@ pub use self::api::CatalogRequest;
 pub(crate) use self::entry::{Entry, Key};
 pub(crate) use self::functions::{function_names, manual};
 use self::locks::{Access, Locks};
+pub(crate) use self::metastore::refuse_other_catalogs;
 pub(crate) use self::names::matching;
 pub(crate) use self::reading::{Expansion, scans};
 use self::settings::CATALOG_PATH;
@@ -103,7 +104,9 @@ impl Context {
             C::DropDatabase { name, if_exists, cascade } => self.drop_database(&name, if_exists, cascade)?,
             C::Use(name) => self.use_database(&name)?,
             C::SetCatalog(name) if name.eq_ignore_ascii_case(CATALOG) => {}
-            C::SetCatalog(name) => return self.refuse_plugin(&name).and(Err(errors::catalog_not_found(name))),
+            C::SetCatalog(name) => {
+                return metastore::refuse_plugin(self.config(), &name).and(Err(errors::catalog_not_found(name)));
+            }
             C::CreateTable(table) => self.create_table(table)?,
             C::Alter { name, is_view, change } => self.alter(&name, is_view, change)?,
             C::Drop { name, is_view, if_exists } => self.drop_object(&name, is_view, if_exists)?,

@@ -10,6 +10,7 @@ use regex::RegexBuilder;
 
 use super::entry::{Entry, Key, Storage};
 use super::locks::{Access, Guard};
+use super::metastore::refuse_plugin;
 use super::{CATALOG, Source, errors};
 use crate::Context;
 use crate::settings::GLOBAL_DATABASE;
@@ -61,7 +62,7 @@ impl Context {
     /// The key of a database that may not exist. No name is the current database.
     pub(super) fn database_key(&self, name: &[String]) -> Result<String> {
         self.refuse_metastore()?;
-        name.first().map(|first| self.refuse_plugin(first)).transpose()?;
+        name.first().map(|first| refuse_plugin(self.config(), first)).transpose()?;
         match without_catalog(name) {
             [] => Ok(self.current_database().into()),
             [database] => Ok(self.fold(database)),
@@ -77,7 +78,7 @@ impl Context {
     /// Where a permanent object of this name would be.
     pub(super) fn permanent_key(&self, name: &[String]) -> Result<Key> {
         self.refuse_metastore()?;
-        name.first().filter(|_| name.len() > 1).map(|first| self.refuse_plugin(first)).transpose()?;
+        name.first().filter(|_| name.len() > 1).map(|first| refuse_plugin(self.config(), first)).transpose()?;
         match if name.len() > 1 { without_catalog(name) } else { name } {
             [table] => Ok(Key::new(self.current_database(), self.fold(table))),
             [database, table] => Ok(Key::new(self.fold(database), self.fold(table))),
