@@ -1,9 +1,7 @@
-//! What a client uploads: chunks of local data, kept in memory, and files, kept on disk while the session lasts.
+//! What a client uploads: chunks of local data, kept in memory, and files and broadcasts for Python workers.
 
 use std::collections::HashMap;
-use std::io::Write;
 use std::path::{Component, Path};
-use std::sync::Arc;
 
 use bytes::Bytes;
 use favilla_common::Result;
@@ -11,21 +9,15 @@ use favilla_common::errors::unsupported;
 use favilla_proto::add_artifacts_request::{ArtifactChunk, Payload};
 use favilla_proto::add_artifacts_response::ArtifactSummary;
 use parking_lot::Mutex;
-use tempfile::NamedTempFile;
 
 use crate::decode::required;
-use crate::errors::{cannot_serve, invalid_request};
+use crate::errors::invalid_request;
+use crate::sessions::ClientSession;
 
 const CACHE_PREFIX: &str = "cache/";
 
 #[derive(Default)]
-pub struct Artifacts(Mutex<HashMap<String, Artifact>>);
-
-#[derive(Clone)]
-enum Artifact {
-    Data(Bytes),
-    File { _kept: Arc<NamedTempFile> },
-}
+pub struct Artifacts(Mutex<HashMap<String, Bytes>>);
 
 impl Artifacts {
     pub fn fork(&self) -> Self {
@@ -38,7 +30,7 @@ impl Artifacts {
 
     pub fn cached(&self, hash: &str) -> Result<Bytes> {
         match self.0.lock().get(&format!("{CACHE_PREFIX}{hash}")) {
-            Some(Artifact::Data(data)) => Ok(data.clone()),
+            Some(data) => Ok(data.clone()),
             _ => Err(invalid_request(format_args!("this session holds no uploaded data {hash}"))),
         }
     }
@@ -52,16 +44,16 @@ pub struct Upload {
 }
 
 impl Upload {
-    pub fn receive(&mut self, payload: Payload, artifacts: &Artifacts) -> Result<()> {
+    pub fn receive(&mut self, payload: Payload, client: &ClientSession) -> Result<()> {
         match (payload, self.open.take()) {
             (Payload::Batch(batch), None) => batch
                 .artifacts
                 .into_iter()
-                .try_for_each(|single| self.append(Incoming::new(single.name, 1)?, single.data, artifacts)),
+                .try_for_each(|single| self.append(Incoming::new(single.name, 1)?, single.data, client)),
             (Payload::BeginChunk(begin), None) => {
-                self.append(Incoming::new(begin.name, begin.num_chunks)?, begin.initial_chunk, artifacts)
+                self.append(Incoming::new(begin.name, begin.num_chunks)?, begin.initial_chunk, client)
             }
-            (Payload::Chunk(chunk), Some(open)) => self.append(open, Some(chunk), artifacts),
+            (Payload::Chunk(chunk), Some(open)) => self.append(open, Some(chunk), client),
             _ => Err(invalid_request("the chunks of an artifact are out of order")),
         }
     }
@@ -73,12 +65,12 @@ impl Upload {
         }
     }
 
-    fn append(&mut self, mut incoming: Incoming, chunk: Option<ArtifactChunk>, artifacts: &Artifacts) -> Result<()> {
+    fn append(&mut self, mut incoming: Incoming, chunk: Option<ArtifactChunk>, client: &ClientSession) -> Result<()> {
         let chunk = required(chunk, "an artifact's data")?;
         incoming.intact &= i64::from(crc32fast::hash(&chunk.data)) == chunk.crc;
         incoming.chunks_left = incoming.chunks_left.saturating_sub(1);
         match &mut incoming.file {
-            Some(file) => file.write_all(&chunk.data).map_err(cannot_serve)?,
+            Some(file) => file.extend_from_slice(&chunk.data),
             None => incoming.data.extend_from_slice(&chunk.data),
         }
         if incoming.chunks_left > 0 {
@@ -87,9 +79,11 @@ impl Upload {
         }
         let Incoming { name, intact, file, data, .. } = incoming;
         if intact {
-            let artifact =
-                file.map_or_else(|| Artifact::Data(data.into()), |file| Artifact::File { _kept: file.into() });
-            artifacts.0.lock().insert(name.clone(), artifact);
+            match (file, name.strip_prefix("broadcasts/")) {
+                (Some(file), Some(broadcast)) => client.session.draft(&file)?.broadcast(broadcast),
+                (Some(file), None) => client.session.add_artifact(name.clone(), client.session.draft(&file)?.finish()),
+                (None, _) => drop(client.artifacts.0.lock().insert(name.clone(), data.into())),
+            }
         }
         self.summaries.push(ArtifactSummary { name, is_crc_successful: intact });
         Ok(())
@@ -100,7 +94,7 @@ struct Incoming {
     name: String,
     chunks_left: i64,
     intact: bool,
-    file: Option<NamedTempFile>,
+    file: Option<Vec<u8>>,
     data: Vec<u8>,
 }
 
@@ -111,9 +105,7 @@ impl Incoming {
         }
         let file = match name.split_once('/') {
             _ if name.starts_with(CACHE_PREFIX) => None,
-            Some(("pyfiles" | "files" | "archives", _)) => {
-                Some(NamedTempFile::with_prefix("favilla-artifact-").map_err(cannot_serve)?)
-            }
+            Some(("pyfiles" | "files" | "archives" | "broadcasts", _)) => Some(vec![]),
             Some(("jars" | "classes", _)) => return Err(unsupported(format_args!("JVM code, such as {name}"))),
             _ => return Err(unsupported(format_args!("artifacts of the kind of {name}"))),
         };

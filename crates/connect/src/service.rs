@@ -117,7 +117,7 @@ impl SparkConnectService for Service {
         let (mut upload, mut next) = (Upload::default(), Some(first));
         while let Some(request) = next {
             required(request.payload, "a payload")
-                .and_then(|payload| upload.receive(payload, &client.artifacts))
+                .and_then(|payload| upload.receive(payload, &client))
                 .map_err(report)?;
             next = requests.message().await?;
         }
@@ -127,7 +127,12 @@ impl SparkConnectService for Service {
     async fn artifact_status(&self, request: Request<ArtifactStatusesRequest>) -> Reply<ArtifactStatusesResponse> {
         let request = request.into_inner();
         let client = session!(self.open(request));
-        let status = |name: String| (name.clone(), ArtifactStatus { exists: client.artifacts.contains(&name) });
+        let status = |name: String| {
+            (
+                name.clone(),
+                ArtifactStatus { exists: client.artifacts.contains(&name) || client.session.has_artifact(&name) },
+            )
+        };
         reply!(client, ArtifactStatusesResponse { statuses: request.names.into_iter().map(status).collect() })
     }
 

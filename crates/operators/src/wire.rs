@@ -18,8 +18,12 @@ pub struct Encoder {
 }
 
 impl Encoder {
+    pub fn new(fields: &[Field], large_offsets: bool) -> Self {
+        Self::in_zone(fields, large_offsets, "UTC")
+    }
+
     /// Timestamps are labelled with `zone`.
-    pub fn new(fields: &[Field], large_offsets: bool, zone: &str) -> Self {
+    pub fn in_zone(fields: &[Field], large_offsets: bool, zone: &str) -> Self {
         // The client casts to the nullability in the Spark schema, so the data need promise nothing.
         let fields = fields
             .iter()

@@ -93,7 +93,7 @@ pub fn python(
         name: calls.iter().filter_map(Expr::as_python).map(|call| &call.function.name).join(", "),
         inputs: Evaluator::for_all(&request.inputs, columns)?,
         input_schema: layout::batch_schema(request.inputs.iter().map(Expr::data_type)),
-        encoder: Encoder::new(&request.fields(), large_offsets, &request.zone(config)),
+        encoder: Encoder::in_zone(&request.fields(), large_offsets, &request.zone(config)),
         request,
         kept: kept.as_ref().map(positions).transpose()?,
         results: results.to_vec(),

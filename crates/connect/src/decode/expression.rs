@@ -113,9 +113,7 @@ impl Decoder<'_> {
             },
             ExprType::Window(window) => self.window(*window)?,
             ExprType::SubqueryExpression(subquery) => self.subquery(subquery)?,
-            ExprType::CommonInlineUserDefinedFunction(udf) => {
-                return Err(unsupported(format_args!("user-defined functions, such as {}", udf.function_name)));
-            }
+            ExprType::CommonInlineUserDefinedFunction(udf) => self.python_call(udf)?,
             other => return Err(unsupported(format_args!("the expression {}", variant_name(&other)))),
         })
     }
@@ -182,7 +180,8 @@ impl Decoder<'_> {
                     subquery.in_subquery_values.into_iter().map(|value| self.expression(value)).try_collect()?;
                 ExprKind::InSubquery { values, query }
             }
-            SubqueryType::TableArg | SubqueryType::Unknown => return Err(unsupported("a table as an argument")),
+            SubqueryType::TableArg => self.table_argument(query, subquery.table_arg_options.unwrap_or_default())?,
+            SubqueryType::Unknown => return Err(unsupported("a subquery of an unknown kind")),
         })
     }
 }

@@ -169,6 +169,10 @@ impl Decoder<'_> {
                 self.show(show.input, style(show.num_rows, show.truncate, show.vertical, false))?
             }
             RelType::HtmlString(show) => self.show(show.input, style(show.num_rows, show.truncate, false, true))?,
+            RelType::MapPartitions(map) => self.map_partitions(*map)?,
+            RelType::GroupMap(map) => self.map_groups(*map)?,
+            RelType::CoGroupMap(map) => self.map_cogroups(*map)?,
+            RelType::CommonInlineUserDefinedTableFunction(call) => self.python_table(call)?,
             RelType::Parse(parse) => self.parse(*parse)?,
             other => self.frame_method(other)?,
         })
@@ -288,10 +292,6 @@ fn partitioning(keys: Vec<Expr>) -> Result<Partitioning<Expr>> {
 /// What users call a relation that we lack.
 pub(super) fn feature_name(relation: &RelType) -> String {
     let name = match relation {
-        RelType::MapPartitions(_) => "mapInPandas, mapInArrow and foreach",
-        RelType::GroupMap(_) | RelType::CoGroupMap(_) => "applyInPandas and applyInArrow",
-        RelType::CommonInlineUserDefinedTableFunction(_) => "user-defined table functions",
-        RelType::CommonInlineUserDefinedDataSource(_) => "Python data sources",
         RelType::WithWatermark(_) | RelType::ApplyInPandasWithState(_) => "streaming",
         RelType::RelationChanges(_) => "reading a table's changes",
         RelType::MlRelation(_) => "MLlib",

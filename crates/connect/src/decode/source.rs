@@ -13,6 +13,9 @@ use super::relation::local;
 use super::{Decoder, decode_message, required};
 use crate::arrow_data;
 
+#[path = "python.rs"]
+mod python;
+
 impl Decoder<'_> {
     pub(super) fn read(&self, read: proto::Read) -> Result<RelationKind> {
         if read.is_streaming {
@@ -23,12 +26,12 @@ impl Decoder<'_> {
                 name: favilla_sql::parse_name(&table.unparsed_identifier, self.config())?,
                 options: table.options.into_iter().collect(),
             },
-            ReadType::DataSource(source) => RelationKind::Read(ReadRequest {
+            ReadType::DataSource(source) => self.files_or_python_source(ReadRequest {
                 format: source.format.filter(|format| !format.is_empty()),
                 paths: source.paths,
                 schema: self.schema(source.schema.as_deref())?,
                 options: source.options.into_iter().collect(),
-            }),
+            })?,
         })
     }
 
