@@ -23,9 +23,9 @@ def test_each_call_is_evaluated_once_for_a_row_and_a_chain_is_one_trip(spark, tm
         return n + 10
 
     plus = F.udf(logged, "long")
-    frame = spark.range(0, 3, 1, 1).withColumn("a", plus("id")).withColumn("b", plus("a"))
-    frame = frame.select("a", "b", plus(F.lit(0)), plus("id")).where("b > 20 AND a < 12")
-    assert frame.collect() == [(11, 21, 10, 11)]
+    frame = spark.range(0, 3, 1, 1).select(plus("id").alias("a"), plus("id") * 2)
+    frame = frame.withColumn("b", plus("a")).where("b > 20 AND a < 12")
+    assert frame.collect() == [(11, 22, 21)]
     calls = (tmp_path / "calls").read_text().split()
     assert [calls.count(n) for n in ["1", "2", "11"]] == [1, 1, 1]
     spark.range(3).withColumn("a", plus("id")).withColumn("b", plus(plus("a"))).explain()

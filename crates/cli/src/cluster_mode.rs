@@ -31,10 +31,14 @@ pub fn ship(script: &Path, arguments: Vec<String>) -> Result<()> {
     let settings: Settings = serde_json::from_str(&env::var(settings::VARIABLE)?)?;
     let config = settings.to_config()?;
     let (mut files, mut shipped) = (Files::default(), settings.clone());
-    for key in [settings::FILES, settings::PYTHON_FILES] {
+    for key in [settings::FILES, settings::PYTHON_FILES, settings::ARCHIVES] {
         if let Some(paths) = settings.get(key) {
             // With `./`, no name can be taken for a URL.
-            let names = paths.split(',').map(|path| Ok(format!("./{}", files.add(Path::new(path))?)));
+            let names = paths.split(',').map(|path| {
+                let (path, folder) =
+                    path.split_at(path.rfind('#').filter(|_| key == settings::ARCHIVES).unwrap_or(path.len()));
+                Ok(format!("./{}{folder}", files.add(Path::new(path))?))
+            });
             shipped.set_given([(key, Some(names.collect::<Result<Vec<_>>>()?.join(",")))]);
         }
     }

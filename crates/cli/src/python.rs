@@ -6,7 +6,7 @@
 use std::env;
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 
 use crate::settings::{self, Settings};
@@ -57,29 +57,10 @@ pub fn cannot_start(command: &Command, error: std::io::Error) -> String {
 
 pub fn command(mode: &str, settings: Option<&Settings>, arguments: Vec<OsString>) -> Result<Command> {
     let binary = env::current_exe()?;
-    let mut command = Command::new(interpreter(&binary));
+    let mut command = Command::new(favilla_python::installed_interpreter(&binary));
     command.args(["-c", BOOTSTRAP, mode]).args(arguments).env("FAVILLA_BINARY", binary);
     if let Some(settings) = settings {
         command.env(settings::VARIABLE, serde_json::to_string(settings)?);
     }
     Ok(command)
-}
-
-/// The Python that Favilla was installed into: the one beside the binary, or beside the link
-/// that the user ran, or else the first on `PATH`.
-fn interpreter(binary: &Path) -> PathBuf {
-    [Some(binary.to_owned()), invoked_path()]
-        .into_iter()
-        .flatten()
-        .map(|path| path.with_file_name("python3"))
-        .find(|python| python.is_file())
-        .unwrap_or_else(|| "python3".into())
-}
-
-fn invoked_path() -> Option<PathBuf> {
-    let name = PathBuf::from(env::args_os().next()?);
-    if name.components().count() > 1 {
-        return Some(name);
-    }
-    env::split_paths(&env::var_os("PATH")?).map(|folder| folder.join(&name)).find(|path| path.is_file())
 }

@@ -125,6 +125,9 @@ impl Analyzer<'_> {
                 let label = format!("{before}{}{after}", self.expr(operand)?.label);
                 Bound::new(nullable(expr), label)
             }
+            ExprKind::Call(call) if let Some(function) = self.python_function(&call.name, false) => {
+                self.registered_call(&function, call)?
+            }
             ExprKind::Call(call) => self.function_call(call)?,
             ExprKind::Python { function, args } => self.python_call(function, args)?,
             ExprKind::Table(_) => return Err(crate::python::misplaced_table(self.clause().kind.operator())),

@@ -16,7 +16,7 @@ use favilla_plan::{Expr, Purpose, PythonCall, PythonFunction, Role};
 use itertools::Itertools;
 
 use crate::analyzer::Analyzer;
-use crate::expr::{Bound, Generator, check_plain};
+use crate::expr::{Bound, Generator, Inside, check_plain};
 
 /// The arguments of one call, and the keyword of each, which is empty for a positional one.
 #[derive(Default)]
@@ -65,10 +65,6 @@ impl Analyzer<'_> {
         }
     }
 
-    fn grouped(&mut self, _: impl FnOnce(&mut Self) -> Result<Typed>) -> Result<Bound> {
-        Err(favilla_common::errors::unsupported("Python aggregates"))
-    }
-
     pub fn registered_call(&mut self, function: &Arc<PythonFunction>, call: &FunctionCall) -> Result<Bound> {
         check_plain(&function.name, call)?;
         self.python_call(function, &call.args)
@@ -82,16 +78,12 @@ impl Analyzer<'_> {
             return Ok(Bound::new(call.over(exprs, result_type(function)?), label));
         }
         // The engine gathers each group's rows, and Python gets many groups at a time.
-        let mut keywords = vec![];
-        let rows = self.grouped(|this| {
-            let args = this.python_arguments(function, args)?;
-            let row = this.structure(args.values.clone()).expr;
-            let label = args.label(function);
-            keywords = args.keywords;
-            Ok(Typed::new(this.call("collect_list", [row])?, label))
-        })?;
-        let call = PythonCall::new(function, Role::Aggregate, keywords);
-        Ok(Bound::new(call.over(vec![rows.expr], result_type(function)?), rows.label))
+        let resolved = self.inside(Inside::Aggregate, |this| this.python_arguments(function, args))?;
+        let row = unresolved::Expr::call("struct", args.iter().map(|arg| split_keyword(arg).1.clone()).collect());
+        let rows = self.expr(&unresolved::Expr::call("collect_list", vec![row]))?;
+        let label = resolved.label(function);
+        let call = PythonCall::new(function, Role::Aggregate, resolved.keywords);
+        Ok(Bound::new(call.over(vec![rows.expr], result_type(function)?), label))
     }
 
     /// The function before an `OVER`, if it is a Python aggregate.

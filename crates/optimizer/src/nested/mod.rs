@@ -28,6 +28,7 @@ fn reads_by_id(node: &Node) -> bool {
             | Node::Join(_)
             | Node::Sort(_)
             | Node::Limit(_)
+            | Node::Python(_)
             | Node::Sample(_)
             | Node::Repartition(_)
     )

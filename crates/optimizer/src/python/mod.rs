@@ -6,12 +6,13 @@ mod trips;
 mod windows;
 
 use favilla_common::{Config, Result};
-use favilla_plan::{Column, Expr, Join, JoinKind, Named, Node, Plan, Python};
+use favilla_functions::{Typed, resolve};
+use favilla_plan::{Aggregate, Column, Comparison, Expr, Join, JoinKind, Named, Node, Plan, Python, Role};
 use hashbrown::HashMap;
 use itertools::Itertools;
 
 pub use self::trips::merge_python_trips;
-use crate::construct::{all_of, filter, select, with_input};
+use crate::construct::{all_of, filter, int, select, with_input};
 use crate::properties::{equated, output_set, reads_only};
 use crate::traverse::{map_nodes, rewrite_parts};
 
@@ -20,18 +21,19 @@ favilla_common::conditions! {
         "A Python function that reads both sides can be in the condition of an inner join, but not of a {joinType} one.";
 }
 
-pub fn extract_calls(plan: &Plan, _: &Config) -> Result<Plan> {
+pub fn extract_calls(plan: &Plan, config: &Config) -> Result<Plan> {
     let mut failure = None;
     let extracted = rewrite_parts(plan, |part, _| {
-        map_nodes(part, &mut |node| extract(&node).map_err(|error| failure = Some(error)).unwrap_or(node))
+        map_nodes(part, &mut |node| extract(&node, config).map_err(|error| failure = Some(error)).unwrap_or(node))
     });
     failure.map_or(Ok(extracted), Err)
 }
 
-fn extract(plan: &Plan) -> Result<Plan> {
+fn extract(plan: &Plan, config: &Config) -> Result<Plan> {
     if !plan.node().expressions().into_iter().any(Expr::has_python) {
         return Ok(plan.clone());
     }
+    let plan = &without_empty_group(plan, config)?;
     let extracted = match plan.node() {
         Node::Join(join) => of_join(join.clone())?,
         Node::Filter(node) => of_filter(&node.input, &node.condition)?,
@@ -41,6 +43,21 @@ fn extract(plan: &Plan) -> Result<Plan> {
         _ => of_unary(plan),
     };
     Ok(if extracted.output() == plan.output() { extracted } else { select(extracted, plan.output()) })
+}
+
+/// Unlike a built-in aggregate, a Python one gives no row for no rows, even without `GROUP BY`.
+fn without_empty_group(plan: &Plan, config: &Config) -> Result<Plan> {
+    let input = plan.node().inputs()[0];
+    let Node::Aggregate(Aggregate { groups, aggregates, .. }) = input.node() else { return Ok(plan.clone()) };
+    let calls = plan.node().expressions().into_iter().flat_map(Expr::descendants);
+    let aggregating = calls.filter(|expr| expr.as_python().is_some_and(|call| call.role == Role::Aggregate));
+    let gathered = aggregating.flat_map(Expr::columns).collect_vec();
+    let is_gathered = |item: &Named| gathered.contains(&&item.column) && item.expr.args().len() == 1;
+    let Some(first) = aggregates.first().filter(|_| groups.is_empty() && aggregates.iter().all(is_gathered)) else {
+        return Ok(plan.clone());
+    };
+    let size = resolve("size", vec![Typed::unlabelled(Expr::column(&first.column))], config)?.expr;
+    Ok(with_input(plan, filter(input.clone(), [Expr::compare(Comparison::Gt, size, int(0))])))
 }
 
 /// The node over an input that has the results of its calls. It may output those too.

@@ -1,6 +1,7 @@
 //! Function calls, and the functions that have keywords among their arguments.
 
-use favilla_common::errors::unsupported;
+mod table_argument;
+
 use favilla_common::{DataType, Result};
 use favilla_plan::EvalMode;
 use favilla_plan::unresolved::{Expr, ExprKind, FunctionCall, Name};
@@ -64,7 +65,7 @@ impl Parser<'_> {
     pub fn argument(&mut self) -> Result<Expr> {
         let start = self.position;
         if self.at("TABLE") && (self.key(1) == "(" || self.is_name(1)) {
-            return Err(self.here(unsupported("TABLE arguments")));
+            return self.table_argument();
         }
         if self.key(1) != "=>" {
             return self.expression();
