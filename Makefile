@@ -9,7 +9,7 @@ CONFORMANCE ?= ../shared/conformance
 VENV := $(FAVILLA_CACHE)/venvs/dev
 ACTIVE := PATH="$(VENV)/bin:$$PATH"
 
-.PHONY: help setup demo test test-cluster faults lint format record plans conformance differential reference bench wheel check-install checkout
+.PHONY: help setup demo test test-cluster test-clients test-bundled faults lint format record plans conformance differential reference bench wheel check-install checkout
 .NOTPARALLEL:
 
 help: ## List the targets
@@ -28,6 +28,12 @@ test: setup ## Run the Rust and Python tests that need no cluster; ARGS go to py
 
 test-cluster: setup ## Run the SQL tests on executor processes, and the cluster's own tests
 	$(ACTIVE) pytest tests/test_sql.py tests/cluster --server-master 'local-cluster[2,1,2048]' $(ARGS)
+
+test-clients: setup ## Run tests/python with the clients 4.0, 4.1 and 4.2; `test` covers 4.3
+	$(ACTIVE) python -m scripts.clients $(ARGS)
+
+test-bundled: setup ## Run the examples and RDD docstrings that full PySpark ships
+	$(ACTIVE) python -m scripts.bundled $(ARGS)
 
 faults: setup ## Run 200 jobs on the optimized engine, each with a fault; ARGS=--fault-seed=N starts at N
 	cargo build --workspace --locked --release

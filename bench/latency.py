@@ -14,7 +14,7 @@ from bench.report import Results
 from scripts import servers, venvs
 
 ENGINES = ["favilla", "spark", "sail"]
-JOBS = ["first_result", "tiny_tests", "with_column_loop"]
+JOBS = ["first_result", "tiny_tests", "with_column_loop", "tiny_rdd_jobs", "rdd_word_count"]
 
 _SCRIPT = str(Path(__file__).with_name("latency_jobs.py"))
 

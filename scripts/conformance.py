@@ -3,6 +3,7 @@
 import argparse
 import difflib
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -11,13 +12,12 @@ from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
-from scripts import servers
+from scripts import servers, venvs
 
 # The least percentage of each kind of case that must pass. Raise them as the scores rise.
 FLOORS = {"answers": 99, "commands": 99, "errors": 98, "doctests": 94}
 SUITES = ["sql", "cases", "doctests.txt"]
-# Classic programs whose output must be Spark's.
-PROGRAMS = ["local_sessions.py"]
+CLUSTER = "local-cluster[2,1,2048]"
 
 _VERDICTS = ["wrong-rows", "wrong-types", "wrong-names", "failed", "accepted", "wrong-error"]
 _SUITE_SCORE = re.compile(r"(\S+)\.(?:jsonl|py|txt): (\d+/\d+)")
@@ -29,17 +29,21 @@ def main() -> int:
     parser.add_argument("suites", nargs="*", help="only these, such as sql/cast.jsonl; no floors")
     parser.add_argument("--show", metavar="VERDICT", help="print the cases with it, or 'all'")
     parser.add_argument("--master", help="such as local-cluster[2,1,2048]")
+    parser.add_argument("--programs", action="store_true", help="only the classic programs")
     args = parser.parse_intermixed_args()
     folder = args.folder.resolve()
     if not (folder / "conform.py").exists():
         parser.error(f"{folder} has no conform.py")
+
+    if args.programs:
+        return int(not _programs(folder / "scripts"))
 
     arguments = [str(folder / suite) for suite in args.suites or SUITES]
     if not args.suites:
         arguments += ["--at-least", *(f"{kind}={floor}" for kind, floor in FLOORS.items())]
     passed = [_score(folder, arguments, args.master, args.show)]
     if not args.suites:
-        passed += [_program(folder / "scripts", program) for program in PROGRAMS]
+        passed.append(_programs(folder / "scripts"))
     return int(not all(passed))
 
 
@@ -82,17 +86,38 @@ def _summarize(output: Iterable[str], show: str | None) -> None:
     print(f"{len(suites) - len(missed)} of {len(suites)} suites have no miss\n{totals}", end="")
 
 
-def _program(folder: Path, name: str) -> bool:
+def _programs(folder: Path) -> bool:
+    """Runs each with both clients, by the command on its first line, and on a cluster too."""
+    passed = []
+    for program in sorted(folder.glob("*.py")):
+        launcher, *arguments = shlex.split(program.read_text().partition("\n")[0].lstrip("# "))
+        command = [{"python": "run", "spark-submit": "submit"}[launcher], *arguments]
+        passed += [_program(program, command, client) for client in (None, "full")]
+        if "--master" in command:
+            command[command.index("--master") + 1] = CLUSTER
+            passed.append(_program(program, command, None))
+    return all(passed)
+
+
+def _program(program: Path, command: list[str], client: str | None) -> bool:
     with tempfile.TemporaryDirectory() as scratch:
-        shutil.copyfile(folder / name, Path(scratch, name))
-        command = [str(servers.favilla_binary()), "run", name]
+        shutil.copytree(program.parent, scratch, dirs_exist_ok=True, copy_function=shutil.copyfile)
         run = subprocess.run(
-            command, cwd=scratch, stdout=subprocess.PIPE, text=True, timeout=300, check=False
+            [servers.favilla_binary(), *command],
+            cwd=scratch,
+            env=venvs.with_client(client),
+            capture_output=True,
+            text=True,
+            timeout=300,
         )
-    expected = (folder / name).with_suffix(".expected").read_text()
+    recorded = program.with_suffix(".expected")
+    expected = recorded.read_text() if recorded.exists() else run.stdout
     difference = list(difflib.unified_diff(expected.splitlines(True), run.stdout.splitlines(True)))
     passed = run.returncode == 0 and not difference
-    print(f"{''.join(difference)}{name}: {'passed' if passed else 'failed'}")
+    if not passed:
+        print("".join(difference) or run.stdout, run.stderr[-2000:], sep="")
+    where = "on a cluster" if CLUSTER in command else f"with the {client or 'small'} client"
+    print(f"{program.name} {where}: {'passed' if passed else 'failed'}")
     return passed
 
 

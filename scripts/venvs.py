@@ -31,6 +31,15 @@ REQUIREMENTS = {
 }
 
 
+# The other clients that Favilla supports. Each is laid over an environment through PYTHONPATH.
+CLIENTS = {
+    "4.0": ["pyspark-client==4.0.*"],
+    "4.1": ["pyspark-client==4.1.*"],
+    "4.2": ["pyspark-client==4.2.*"],
+    "full": [f"pyspark=={SPARK_VERSION}", "py4j"],
+}
+
+
 def create(folder: Path, requirements: list[str]) -> Path:
     """Makes `folder` a virtual environment that holds `requirements`; returns its `bin`."""
     scripts = folder / "bin"
@@ -50,3 +59,15 @@ def create(folder: Path, requirements: list[str]) -> Path:
 def ensure(name: str) -> Path:
     """The `bin` folder of the cached environment `name`, which is installed on first use."""
     return create(CACHE / "venvs" / name, REQUIREMENTS[name])
+
+
+def with_client(name: str | None) -> dict[str, str]:
+    """The variables of a process that uses one of `CLIENTS`, or with None its own client."""
+    if name is None:
+        return dict(os.environ)
+    folder = CACHE / "clients" / name
+    if not (folder / "pyspark").exists():
+        install = ["-m", "pip", "install", "--quiet", "--no-deps", "--upgrade", "--target", folder]
+        subprocess.run([sys.executable, *install, *CLIENTS[name]], check=True)
+    path = filter(None, [str(folder), os.environ.get("PYTHONPATH")])
+    return {**os.environ, "PYTHONPATH": os.pathsep.join(path)}

@@ -1,8 +1,9 @@
 """The Connect client, without the round trips that only a distant server needs."""
 
 import contextlib
-import copy
+import functools
 import json
+import pickle
 import uuid
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from typing import Any, NoReturn
@@ -42,6 +43,10 @@ class _Loopback(ChannelBuilder):
     @property
     def host(self) -> str:
         return "localhost"
+
+    @functools.cached_property
+    def userAgent(self) -> str:
+        return super().userAgent
 
     def metadata(self) -> list[tuple[str, str]]:
         return self._headers
@@ -84,7 +89,9 @@ class Client(SparkConnectClient):
         send = super()._analyze
         if method != "ddl_parse":
             return send(method, **kwargs)
-        return copy.deepcopy(self._cached(kwargs["ddl_string"], lambda: send(method, **kwargs)))
+        # Callers may change the type, and unpickling copies it many times faster than `deepcopy`.
+        text = kwargs["ddl_string"]
+        return pickle.loads(self._cached(text, lambda: pickle.dumps(send(method, **kwargs))))
 
     def _cached(self, key: Hashable, fetch: Callable[[], Any]) -> Any:
         # If another thread changes a setting meanwhile, the reply lands in a discarded cache.

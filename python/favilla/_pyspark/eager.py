@@ -4,7 +4,10 @@ The engine stores what it has analyzed (see `plans`), so a step costs one small 
 the plan is, and later steps see the views, files and settings that this one saw.
 """
 
+import inspect
+import sys
 from collections.abc import Iterable
+from types import FrameType
 from typing import Any
 
 from pyspark.errors import AnalysisException
@@ -24,6 +27,7 @@ _CHECKED_NAMES = """
     UnresolvedTableValuedFunction WithColumns WithColumnsRenamed Zip
 """
 _CHECKED = {getattr(stock, name) for name in _CHECKED_NAMES.split() if hasattr(stock, name)}
+_ACTIONS = {inspect.unwrap(action).__code__ for action in (DataFrame.count, DataFrame.isEmpty)}
 _OUTER_MARK = "_is_outer"
 
 
@@ -80,12 +84,22 @@ def _is_syntax(value: object) -> bool:
     )
 
 
+def _is_made_by_action() -> bool:
+    """Whether the frame under construction will be run at once, which checks it too."""
+    caller: FrameType | None = sys._getframe(2)
+    while caller and caller.f_globals.get("__name__", "").startswith("pyspark.sql.connect"):
+        if caller.f_code in _ACTIONS:
+            return True
+        caller = caller.f_back
+    return False
+
+
 def install() -> None:
     stock_init, stock_outer = DataFrame.__init__, Column.outer
 
     def init(frame: DataFrame, plan: Any, session: Any) -> None:
         stock_init(frame, plan, session)
-        if type(plan) in _CHECKED and is_ours(frame):
+        if type(plan) in _CHECKED and is_ours(frame) and not _is_made_by_action():
             try_analysis(frame)
 
     def outer(column: Column) -> Any:

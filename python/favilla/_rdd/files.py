@@ -131,9 +131,8 @@ def _separated(chunk: bytes, as_text: bool, delimiter: bytes | None) -> list[Any
         if b"\r" in chunk:
             chunk = chunk.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     chunk = chunk.removesuffix(delimiter)
-    if as_text:
-        return chunk.decode(errors="replace").split(delimiter.decode())
-    return chunk.split(delimiter)
+    text = chunk.decode(errors="replace")
+    return text.split(delimiter.decode()) if as_text else text.encode().split(delimiter)
 
 
 def _whole_lines(split: Split, delimiter: bytes | None) -> Iterator[bytes]:
