@@ -11,6 +11,8 @@ use favilla_functions::{arrays, variant};
 use favilla_plan::{EvalMode, Semantics};
 use itertools::Itertools;
 
+use crate::quick::Number;
+
 pub struct Builder {
     pub data_type: DataType,
     valid: Vec<bool>,
@@ -30,6 +32,26 @@ enum Values {
     Structs,
     /// Every variant that was encoded, and the position among them of each row.
     Variants(Box<variant::Builder>, Vec<u32>),
+}
+
+impl Values {
+    /// No values, with the room that these needed, since the next batch is mostly like the last.
+    fn with_like_room(&self) -> Self {
+        fn offsets<T: Default>(like: &[T]) -> Vec<T> {
+            let mut offsets = Vec::with_capacity(like.len());
+            offsets.push(T::default());
+            offsets
+        }
+        match self {
+            Self::Ints(values) => Self::Ints(Vec::with_capacity(values.len())),
+            Self::Floats(values) => Self::Floats(Vec::with_capacity(values.len())),
+            Self::Decimals(values) => Self::Decimals(Vec::with_capacity(values.len())),
+            Self::Bytes(ends, bytes) => Self::Bytes(offsets(ends), Vec::with_capacity(bytes.len() + bytes.len() / 16)),
+            Self::Collections(ends) => Self::Collections(offsets(ends)),
+            Self::Structs => Self::Structs,
+            Self::Variants(..) => Self::Variants(Box::default(), vec![]),
+        }
+    }
 }
 
 impl Builder {
@@ -52,28 +74,46 @@ impl Builder {
     }
 
     #[allow(clippy::len_without_is_empty)]
+    #[inline]
     pub fn len(&self) -> usize {
         self.valid.len()
     }
 
+    #[inline]
     pub fn push_int(&mut self, value: i64) {
         let Values::Ints(values) = &mut self.values else { unreachable!("{} holds no integers", self.data_type) };
         values.push(value);
         self.valid.push(true);
     }
 
+    #[inline]
     pub fn push_float(&mut self, value: f64) {
         let Values::Floats(values) = &mut self.values else { unreachable!("{} holds no floats", self.data_type) };
         values.push(value);
         self.valid.push(true);
     }
 
+    #[inline]
     pub fn push_decimal(&mut self, value: i128) {
         let Values::Decimals(values) = &mut self.values else { unreachable!("{} holds no decimals", self.data_type) };
         values.push(value);
         self.valid.push(true);
     }
 
+    /// Appends nothing if the number is not plainly one of the column's type.
+    #[inline(always)]
+    pub(crate) fn push_number(&mut self, number: &Number) -> Option<()> {
+        match self.data_type {
+            DataType::Long => self.push_int(number.integer()?),
+            DataType::Int => self.push_int(i32::try_from(number.integer()?).ok()?.into()),
+            DataType::Double => self.push_float(number.double()?),
+            DataType::Decimal(precision, scale) => self.push_decimal(number.decimal(precision, scale)?),
+            _ => return None,
+        }
+        Some(())
+    }
+
+    #[inline]
     pub fn push_bytes(&mut self, value: &[u8]) {
         let Values::Bytes(offsets, bytes) = &mut self.values else { unreachable!("{} holds no bytes", self.data_type) };
         bytes.extend_from_slice(value);
@@ -95,6 +135,12 @@ impl Builder {
     /// Ends an array, a map or a struct whose parts were pushed to the children. Fields that were not become NULL.
     pub fn close(&mut self) {
         self.end_row(true);
+    }
+
+    /// Ends a struct that has all its fields.
+    #[inline]
+    pub(crate) fn close_full(&mut self) {
+        self.valid.push(true);
     }
 
     pub fn push_null(&mut self) {
@@ -143,9 +189,12 @@ impl Builder {
 
     /// The rows so far; the builder starts again empty.
     pub fn finish(&mut self) -> Result<ArrayRef> {
-        let Self { data_type, valid, values, mut children } = std::mem::replace(self, Self::new(&self.data_type));
+        let (data_type, room) = (self.data_type.clone(), self.values.with_like_room());
+        let values = std::mem::replace(&mut self.values, room);
+        let valid = take(&mut self.valid);
+        self.valid.reserve(valid.len());
         let nulls = valid.contains(&false).then(|| NullBuffer::from(valid.as_slice()));
-        let mut children: Vec<_> = children.iter_mut().map(Self::finish).try_collect()?;
+        let mut children: Vec<_> = self.children.iter_mut().map(Self::finish).try_collect()?;
         Ok(match (values, &data_type) {
             // No text is read as one of these.
             (Values::Ints(values), unread) if *unread == DataType::Null || layout::arrow_type(unread).is_nested() => {

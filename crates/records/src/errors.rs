@@ -1,4 +1,4 @@
-//! The error conditions of CSV and JSON.
+//! The error conditions of CSV and JSON. Those of XML are in its module.
 
 favilla_common::conditions! {
     malformed_record(badRecord: Text, failFastMode: Text) = Spark, "MALFORMED_RECORD_IN_PARSING.WITHOUT_SUGGESTION", "22023",
@@ -17,6 +17,21 @@ favilla_common::conditions! {
     header_mismatch(header: Text, schema: Text) = IllegalArgument, "_LEGACY_ERROR_TEMP_3241", "",
         "The header ({header}) does not match the schema ({schema}), and enforceSchema is false.";
 
-    unescaped_quote(badRecord: Text) = Spark, "MALFORMED_CSV_RECORD", "KD000",
-        "A quoted value holds a quote that is not escaped: {badRecord}";
+    unreadable_csv(badRecord: Text) = Runtime, "MALFORMED_CSV_RECORD", "KD000",
+        "A CSV record cannot be cut into fields: {badRecord}";
+
+    not_one_character(paramName: Text, actualValue: Text) = Runtime, "OPTION_VALUE_EXCEEDS_ONE_CHARACTER", "22023",
+        "The option {paramName} takes one character, not {actualValue}.";
+
+    unknown_delimiter_escape(str: Text) = IllegalArgument, "INVALID_DELIMITER_VALUE.UNSUPPORTED_SPECIAL_CHARACTER", "42602",
+        "The delimiter {str} has an unknown escape. A backslash may come before t, r, b, f, u0000, a quote or a backslash.";
+
+    record_not_object(failFastMode: Text, invalidType: Type) = Spark, "INVALID_JSON_RECORD_TYPE", "22023",
+        "The mode is {failFastMode}, and a JSON record is a {invalidType} instead of an object.";
+
+    exploding_conflicts(option: Text) = Analysis, "EXPLODE_EMBEDDED_ARRAY_CONFLICTING_OPTION", "4274K",
+        "The options explodeEmbeddedArray and {option} cannot be used together.";
+
+    exploded_schema(schema: Type) = Analysis, "INVALID_EXPLODE_EMBEDDED_ARRAY_SCHEMA", "42613",
+        "With explodeEmbeddedArray, the schema is a variant column and maybe the one for corrupt records, not {schema}.";
 }

@@ -1,4 +1,4 @@
-//! CSV and JSON text to and from Arrow, by Spark's rules.
+//! CSV, JSON and XML text to and from Arrow, by Spark's rules.
 //!
 //! The file formats and the functions such as `from_json` both use this. It knows nothing of files or encodings.
 
@@ -6,13 +6,16 @@ pub mod builder;
 pub mod csv;
 pub mod errors;
 pub mod json;
+mod locale;
 mod malformed;
+mod quick;
 pub mod scalars;
 mod variants;
+pub mod xml;
 
 use favilla_functions::pattern::PARSER_POLICY;
 use favilla_functions::variant::ALLOW_DUPLICATE_KEYS;
-pub use malformed::{Mode, Policy, fail_fast};
+pub use malformed::{Fault, Mode, Policy, excerpt, fail_fast};
 pub use scalars::Cells;
 
 /// The settings of this crate that change what a function such as `from_json` returns.

@@ -1,13 +1,15 @@
 //! What becomes of a record that does not fit the schema.
 
-use favilla_common::{Config, Error, Field, Options, Result};
+use std::fmt;
+
+use favilla_common::{Config, DataType, Error, Field, Options, Result};
 
 use crate::errors;
 
 const QUOTED_RECORD_BYTES: usize = 300;
 
 favilla_common::settings! {
-    /// The column that receives the text of a malformed CSV or JSON record.
+    /// The column that receives the text of a malformed record.
     CORRUPT_COLUMN: String = "_corrupt_record", key = "spark.sql.columnNameOfCorruptRecord";
 }
 
@@ -17,6 +19,50 @@ pub enum Mode {
     Permissive,
     DropMalformed,
     FailFast,
+}
+
+/// What was wrong with a record.
+pub enum Fault {
+    Syntax(String),
+    Width {
+        found: usize,
+        expected: usize,
+    },
+    Value {
+        field: String,
+        text: String,
+        data_type: DataType,
+    },
+    /// A JSON key that the schema lacks, which is left out.
+    UnknownField(String),
+    /// More JSON after the record's first value, which is left out.
+    MoreValues,
+    /// A CSV line that ends inside quotes, which closes them.
+    OpenQuote,
+}
+
+impl Fault {
+    pub(crate) fn value(field: &str, text: &str, data_type: &DataType) -> Self {
+        Self::Value { field: field.into(), text: excerpt(text).into(), data_type: data_type.clone() }
+    }
+
+    /// Whether the mode decides what becomes of the record.
+    pub fn is_malformed(&self) -> bool {
+        matches!(self, Self::Syntax(_) | Self::Width { .. } | Self::Value { .. })
+    }
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Syntax(reason) => f.write_str(reason),
+            Self::Width { found, expected } => write!(f, "{found} field(s) instead of {expected}"),
+            Self::Value { field, text, data_type } => write!(f, "{text:?} in `{field}` is not of type {data_type}"),
+            Self::UnknownField(name) => write!(f, "the schema lacks the field `{name}`"),
+            Self::MoreValues => f.write_str("more JSON follows the first value"),
+            Self::OpenQuote => f.write_str("a line ends inside quotes"),
+        }
+    }
 }
 
 #[derive(Clone)]
@@ -52,10 +98,10 @@ impl Policy {
     }
 }
 
-pub fn fail_fast(record: &str, cause: impl std::fmt::Display) -> Error {
+pub fn fail_fast(record: &str, cause: impl fmt::Display) -> Error {
     errors::malformed_record(format_args!("{} ({cause})", excerpt(record)), "FAILFAST")
 }
 
-pub(crate) fn excerpt(record: &str) -> &str {
+pub fn excerpt(record: &str) -> &str {
     &record[..record.floor_char_boundary(QUOTED_RECORD_BYTES)]
 }

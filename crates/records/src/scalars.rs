@@ -1,7 +1,7 @@
-//! Single values to and from text, as CSV and JSON both spell them.
+//! Single values to and from text, as CSV, JSON and XML all spell them.
 
 use arrow::array::{ArrayRef, AsArray, StringViewArray};
-use favilla_common::errors::unsupported;
+use arrow::datatypes::ArrowNativeType;
 use favilla_common::settings::{TIME_ZONE, TIMESTAMP_TYPE, TimestampType};
 use favilla_common::{Config, DataType, Options, Result, Value};
 use favilla_functions::datetime::{self, MICROS_PER_DAY, Zone};
@@ -11,6 +11,8 @@ use favilla_functions::{arrays, cast_array, decimal, semantics, text};
 use favilla_plan::{EvalMode, Semantics};
 
 use crate::builder::Builder;
+use crate::locale::Locale;
+use crate::quick::{self, Number};
 use crate::variants::exact_number;
 
 const DATE_OPTION: &str = "dateFormat";
@@ -21,17 +23,13 @@ const TIMESTAMP_PATTERN: &str = "yyyy-MM-dd'T'HH:mm:ss.SSSXXX";
 const LOCAL_OPTION: &str = "timestampNTZFormat";
 
 fn zone(options: &Options, config: &Config) -> Result<Zone> {
-    if let Some(locale) =
-        options.get("locale").filter(|locale| !matches!(locale.to_lowercase().as_str(), "en" | "en-us"))
-    {
-        return Err(unsupported(format_args!("the locale {locale}")));
-    }
     Zone::parse(&options.get("timeZone").map_or_else(|| config.get(TIME_ZONE), String::from))
 }
 
 #[derive(Clone)]
 pub struct ScalarReader {
     zone: Zone,
+    pub(crate) locale: Locale,
     pub date: Option<Pattern>,
     pub timestamp: Option<Pattern>,
     local: Option<Pattern>,
@@ -55,6 +53,7 @@ impl ScalarReader {
         };
         Ok(Self {
             zone: zone(options, config)?,
+            locale: Locale::new(options)?,
             date: by_policy(DATE_OPTION, DATE_PATTERN)?,
             timestamp: by_policy(TIMESTAMP_OPTION, TIMESTAMP_PATTERN)?,
             local: pattern(LOCAL_OPTION)?,
@@ -67,7 +66,50 @@ impl ScalarReader {
     }
 
     /// Appends the value that `text` spells, or nothing if it spells none of the column's type.
+    #[inline(always)]
     pub fn push(&self, text: &str, column: &mut Builder) -> Option<()> {
+        let pushed = match column.data_type {
+            DataType::String => {
+                column.push_bytes(text.as_bytes());
+                Some(())
+            }
+            DataType::Decimal(..) if !self.locale.has_point() => None,
+            DataType::Int | DataType::Long | DataType::Double | DataType::Decimal(..) => {
+                Number::of(text).and_then(|number| column.push_number(&number))
+            }
+            DataType::Date => self.usual_date(text).map(|days| column.push_int(days.into())),
+            _ => None,
+        };
+        pushed.or_else(|| self.push_any(text, column))
+    }
+
+    #[inline]
+    pub(crate) fn usual_date(&self, text: &str) -> Option<i32> {
+        if self.date.is_none() { quick::date(text.as_bytes()) } else { None }
+    }
+
+    #[inline]
+    pub(crate) fn usual_instant(&self, text: &str) -> Option<i64> {
+        if self.timestamp.is_none() { quick::timestamp(text.as_bytes(), &self.zone) } else { None }
+    }
+
+    /// Whether inference would plainly leave a column of this type as it is.
+    #[inline(always)]
+    pub(crate) fn plainly_fits(&self, text: &str, known: &DataType) -> bool {
+        let integer = || Number::of(text)?.integer();
+        match known {
+            DataType::String => true,
+            DataType::Int => integer().is_some_and(|value| i32::try_from(value).is_ok()),
+            DataType::Long => integer().is_some(),
+            DataType::Double => Number::of(text).is_some(),
+            DataType::Date => self.usual_date(text).is_some(),
+            DataType::Timestamp => self.date.is_none() && self.usual_instant(text).is_some(),
+            _ => false,
+        }
+    }
+
+    #[inline(never)]
+    fn push_any(&self, text: &str, column: &mut Builder) -> Option<()> {
         let value = match column.data_type {
             DataType::String | DataType::Collated(_) | DataType::Binary => {
                 column.push_bytes(text.as_bytes());
@@ -80,7 +122,8 @@ impl ScalarReader {
             }
             DataType::Double => return parse_double(text).map(|value| column.push_float(value)),
             DataType::Decimal(precision, scale) => {
-                return parse_decimal(text, precision, scale).map(|value| column.push_decimal(value));
+                return parse_decimal(&self.locale.plain(text)?, precision, scale)
+                    .map(|value| column.push_decimal(value));
             }
             DataType::Boolean => parse_boolean(text)?.into(),
             DataType::Byte => text.parse::<i8>().ok()?.into(),
@@ -160,7 +203,7 @@ impl ScalarReader {
         self.or_cast(
             &self.timestamp,
             |pattern| pattern.parse(text, &self.zone),
-            || datetime::parse_timestamp(text, &self.zone),
+            || self.usual_instant(text).or_else(|| datetime::parse_timestamp(text, &self.zone)),
         )
     }
 
@@ -194,12 +237,12 @@ fn is_java_float(text: &str) -> bool {
     !word.starts_with(char::is_alphabetic) || matches!(word, "NaN" | "Infinity")
 }
 
-/// Commas are dropped, as thousands separators, and spaces are not.
+/// Unlike `CAST`, this takes no spaces around the number.
 fn parse_decimal(text: &str, precision: u8, scale: u8) -> Option<i128> {
     if text::trim(text).len() != text.len() {
         return None;
     }
-    decimal::parse(text, precision, scale).or_else(|_| decimal::parse(&text.replace(',', ""), precision, scale)).ok()
+    decimal::parse(text, precision, scale).ok()
 }
 
 /// Appends the text of one row's value, which is not NULL.
@@ -212,6 +255,16 @@ pub fn copied<'a>(texts: StringViewArray) -> Cells<'a> {
     })
 }
 
+fn each<'a, T: ArrowNativeType>(array: &ArrayRef, write: impl Fn(T, &mut String) + 'a) -> Cells<'a> {
+    let values = arrays::values::<T>(array);
+    Box::new(move |row, out| {
+        write(values[row], out);
+        Ok(())
+    })
+}
+
+pub(crate) const TAME_CHARACTERS: &str = "0123456789+-.:ETZtruefalseNaNInfinity";
+
 #[derive(Clone)]
 pub struct ScalarWriter {
     pub zone: Zone,
@@ -219,12 +272,15 @@ pub struct ScalarWriter {
     timestamp: Pattern,
     local: Pattern,
     time: Option<Pattern>,
+    /// Whether dates and timestamps have their default patterns.
+    is_iso: bool,
     semantics: Semantics,
 }
 
 impl ScalarWriter {
     pub fn new(options: &Options, config: &Config) -> Result<Self> {
         let policy = config.get(PARSER_POLICY);
+        Locale::new(options)?;
         let pattern = |key, default| Pattern::formatter(options.get(key).unwrap_or(default), policy, Dialect::Records);
         Ok(Self {
             zone: zone(options, config)?,
@@ -232,8 +288,16 @@ impl ScalarWriter {
             timestamp: pattern(TIMESTAMP_OPTION, TIMESTAMP_PATTERN)?,
             local: Pattern::for_formatting(options.get(LOCAL_OPTION).unwrap_or("yyyy-MM-dd'T'HH:mm:ss.SSS"))?,
             time: options.get(TIME_OPTION).map(Pattern::for_formatting).transpose()?,
+            is_iso: policy != ParserPolicy::Legacy
+                && [DATE_OPTION, TIMESTAMP_OPTION, LOCAL_OPTION].iter().all(|key| options.get(key).is_none()),
             semantics: Semantics { mode: EvalMode::Legacy, ..semantics(config) },
         })
+    }
+
+    /// Whether the type's values are spelt with [`TAME_CHARACTERS`] alone, and at least one.
+    pub(crate) fn is_tame(&self, data_type: &DataType) -> bool {
+        let is_time = matches!(data_type, DataType::Date | DataType::Timestamp | DataType::TimestampNtz);
+        data_type.is_numeric() || *data_type == DataType::Boolean || (is_time && self.is_iso)
     }
 
     pub fn cells<'a>(&'a self, array: &ArrayRef, data_type: &DataType) -> Result<Cells<'a>> {
@@ -242,6 +306,29 @@ impl ScalarWriter {
             Box::new(move |row, out| pattern.format(instants[row], &zone, out))
         };
         Ok(match data_type {
+            DataType::Int => each(array, |value: i32, out| text::write_integer(value.into(), out)),
+            DataType::Long => each(array, text::write_integer),
+            DataType::Double => each(array, text::write_f64),
+            &DataType::Decimal(_, scale) => each(array, move |digits, out| quick::write_decimal(digits, scale, out)),
+            DataType::String => copied(array.as_string_view().clone()),
+            DataType::Timestamp if self.is_iso => {
+                let instants = arrays::values::<i64>(array);
+                Box::new(move |row, out| {
+                    let instant = instants[row];
+                    match (self.zone.offset_at(instant) == 0).then(|| quick::write_local_time(instant, out)).flatten() {
+                        Some(()) => out.push('Z'),
+                        None => self.timestamp.format(instant, &self.zone, out)?,
+                    }
+                    Ok(())
+                })
+            }
+            DataType::TimestampNtz if self.is_iso => {
+                let times = arrays::values::<i64>(array);
+                Box::new(move |row, out| {
+                    quick::write_local_time(times[row], out)
+                        .map_or_else(|| self.local.format(times[row], &Zone::UTC, out), Ok)
+                })
+            }
             DataType::Timestamp => by_pattern(&self.timestamp, self.zone.clone()),
             DataType::TimestampNtz => by_pattern(&self.local, Zone::UTC),
             DataType::Time(_) if let Some(pattern) = &self.time => {
@@ -251,6 +338,9 @@ impl ScalarWriter {
             DataType::Date => {
                 let days = arrays::values::<i32>(array);
                 Box::new(move |row, out| {
+                    if self.is_iso && quick::write_date(days[row], out).is_some() {
+                        return Ok(());
+                    }
                     self.date.format(i64::from(days[row]).saturating_mul(MICROS_PER_DAY), &Zone::UTC, out)
                 })
             }

@@ -9,7 +9,12 @@ use crate::{Policy, errors};
 
 /// The name of the one column that takes each whole record, if there is one.
 pub fn single_column(options: &Options) -> Option<&str> {
-    options.get("singleVariantColumn")
+    options.get("singleVariantColumn").or(exploded_array(options))
+}
+
+/// The key of the array in a JSON file's one object, each of whose elements is a record.
+pub fn exploded_array(options: &Options) -> Option<&str> {
+    options.get("explodeEmbeddedArray")
 }
 
 pub fn single_field(name: &str) -> Field {
@@ -21,6 +26,14 @@ pub fn check_single_column(schema: &[Field], options: &Options, config: &Config)
     let (Some(name), corrupt) = (single_column(options), Policy::new(options, config).corrupt_column) else {
         return Ok(());
     };
+    if exploded_array(options).is_some() {
+        if options.get("singleVariantColumn").is_some() {
+            return Err(errors::exploding_conflicts("singleVariantColumn"));
+        }
+        let mut stored = schema.iter().filter(|field| *field.name != corrupt);
+        let fits = stored.next().is_none_or(|field| field.data_type == DataType::Variant) && stored.next().is_none();
+        return if fits { Ok(()) } else { Err(errors::exploded_schema(&DataType::Struct(schema.into()))) };
+    }
     let fits = |field: &Field| *field.name == corrupt || (*field.name == *name && field.data_type == DataType::Variant);
     if schema.iter().all(fits) { Ok(()) } else { Err(errors::single_variant_schema(&DataType::Struct(schema.into()))) }
 }

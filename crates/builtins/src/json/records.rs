@@ -3,18 +3,18 @@
 use arrow::buffer::OffsetBuffer;
 use favilla_functions::arrays;
 use favilla_functions::prelude::*;
-use favilla_records::{csv, json};
+use favilla_records::{csv, json, xml};
 
 use super::convert::{capture_options, captured, schema_argument};
 
-#[resolver("json_records", "csv_records", internal)]
+#[resolver("json_records", "csv_records", "xml_records", internal)]
 fn records(call: &mut Invocation) -> Result<Expr> {
     let row_type = schema_argument(call)?.without_char_lengths();
     let options = capture_options(call, 2)?;
-    if call.name == "json_records" {
-        json::Parser::for_values(&row_type, &options, call.config)?;
-    } else {
-        super::convert::check_csv_schema(&row_type)?;
+    match call.name {
+        "json_records" => drop(json::Parser::for_values(&row_type, &options, call.config)?),
+        "xml_records" => drop(xml::Parser::new(&row_type, &options, call.config)?),
+        _ => super::convert::check_csv_schema(&row_type)?,
     }
     Ok(call.build(call.name, DataType::array(row_type, false), false))
 }
@@ -47,6 +47,20 @@ fn read_json_records(args: &Args) -> Result<ArrayRef> {
         Ok(parser.rows())
     })?;
     arrays::list(offsets, parser.finish_values()?, None)
+}
+
+#[kernel("xml_records")]
+fn read_xml_records(args: &Args) -> Result<ArrayRef> {
+    let (options, config) = captured(args)?;
+    let mut parser = xml::Parser::new(&DataType::Struct(row_fields(args)), &options, &config)?;
+    let offsets = offsets(args, |text| {
+        match text {
+            Some(_) => parser.push(text)?,
+            None => parser.push_empty(),
+        }
+        Ok(parser.rows())
+    })?;
+    arrays::list(offsets, parser.finish()?, None)
 }
 
 #[kernel("csv_records")]

@@ -6,9 +6,9 @@ use favilla_functions::rows;
 use favilla_records::{Mode, Policy, fail_fast};
 
 use super::errors::{map_key_not_string, schema_not_record};
-use super::records::{Inference, Parser, Writer};
 use crate::json::convert::{capture_options, captured, prepare_reading};
 use crate::json::errors::mode_cannot_drop;
+use favilla_records::xml::{Inference, Parser, Writer};
 
 /// Reads one XML element as a struct or a variant. An attribute is the field `_name`, and text beside attributes is `_VALUE`.
 ///

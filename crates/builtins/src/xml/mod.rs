@@ -3,5 +3,4 @@
 mod convert;
 mod errors;
 mod query;
-mod records;
 mod xpath;

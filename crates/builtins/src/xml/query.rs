@@ -5,8 +5,8 @@ use arrow::buffer::{NullBuffer, OffsetBuffer};
 use favilla_functions::prelude::*;
 use favilla_functions::{arrays, rows};
 
-use super::records::{Document, Extent, Kind};
 use super::xpath::{Answer, Query};
+use favilla_records::xml::{Document, Extent, Kind};
 
 /// Returns the text of each attribute, text or comment that a constant XPath 1.0 expression selects. An element gives
 /// NULL.

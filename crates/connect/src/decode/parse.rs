@@ -1,4 +1,4 @@
-//! `spark.read.json(df)` and `spark.read.csv(df)`: finds the schema and the header. The query reads the records.
+//! `spark.read.json(df)`, `.csv(df)` and `.xml(df)`: finds the schema and the header. The query reads the records.
 
 use arrow::array::AsArray;
 use favilla_common::errors::unsupported;
@@ -8,7 +8,7 @@ use favilla_plan::unresolved::frame::{FrameMethod, RecordFormat};
 use favilla_plan::unresolved::{Expr, Relation, RelationKind};
 use favilla_proto as proto;
 use favilla_proto::parse::ParseFormat;
-use favilla_records::{csv, json};
+use favilla_records::{csv, json, xml};
 use futures::TryStreamExt;
 use tokio::runtime::Handle;
 
@@ -24,7 +24,7 @@ impl Decoder<'_> {
         let format = match parse.format() {
             ParseFormat::Csv => RecordFormat::Csv,
             ParseFormat::Json => RecordFormat::Json,
-            ParseFormat::Xml => return Err(unsupported("reading XML")),
+            ParseFormat::Xml => RecordFormat::Xml,
             ParseFormat::Unspecified => return Err(invalid_request("it lacks a format to parse")),
         };
         let given = match parse.schema.map(|schema| types::decode(schema, self.config())).transpose()? {
@@ -33,6 +33,9 @@ impl Decoder<'_> {
             Some(other) => return Err(invalid_request(format_args!("{other} is not a schema"))),
         };
         let options: Options = parse.options.into_iter().collect();
+        if options.get("badRecordsPath").is_some() {
+            return Err(unsupported("badRecordsPath for records that are not in files"));
+        }
         let input = self.input(parse.input)?;
         let query = self.context.analyze(&input)?;
         match &query.schema()[..] {
@@ -41,7 +44,8 @@ impl Decoder<'_> {
             columns => return Err(errors::input_not_one_column(columns.len())),
         }
         let (input, schema) = match (format, given) {
-            (RecordFormat::Json, Some(schema)) => (input, schema),
+            (RecordFormat::Json | RecordFormat::Xml, Some(schema)) => (input, schema),
+            (RecordFormat::Xml, None) => (input, self.xml_schema(&query, &options)?),
             (RecordFormat::Json, None) => (input, self.json_schema(&query, &options)?),
             (RecordFormat::Csv, given) => self.csv_records(input, &query, given, &options)?,
         };
@@ -52,6 +56,12 @@ impl Decoder<'_> {
         let mut inference = json::Inference::new(options, self.config())?;
         self.visit_lines(query, |line| inference.add_record(line.unwrap_or("null")).map(|()| true))?;
         Ok(if let Some(DataType::Struct(fields)) = inference.data_type() { fields } else { [].into() })
+    }
+
+    fn xml_schema(&self, query: &Analyzed, options: &Options) -> Result<Fields> {
+        let mut inference = xml::Inference::new(options, self.config())?;
+        self.visit_lines(query, |line| line.map(|line| inference.add_record(line)).transpose().map(|_| true))?;
+        Ok(if let DataType::Struct(fields) = inference.data_type() { fields } else { [].into() })
     }
 
     /// The lines without those that equal the header, and their schema.

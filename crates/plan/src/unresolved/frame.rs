@@ -55,6 +55,7 @@ pub enum FrameMethod {
 pub enum RecordFormat {
     Csv,
     Json,
+    Xml,
 }
 
 /// Joins each row with the rows of `right` that rank best.

@@ -3,6 +3,8 @@
 use favilla_common::errors::invalid_option;
 use favilla_common::{Options, Result};
 
+use crate::errors;
+
 #[derive(Clone)]
 pub struct Dialect {
     pub delimiter: String,
@@ -21,7 +23,7 @@ impl Dialect {
     pub fn new(options: &Options, writing: bool) -> Result<Self> {
         let character = |key, default| match options.get(key) {
             None => Ok(default),
-            Some(text) if text.chars().count() > 1 => Err(invalid_option(key, text, "one character")),
+            Some(text) if text.chars().count() > 1 => Err(errors::not_one_character(key, text)),
             Some(text) => Ok(text.chars().next().filter(|c| *c != '\0')),
         };
         let (quote, escape) = (character("quote", Some('"'))?, character("escape", Some('\\'))?);
@@ -66,7 +68,8 @@ fn delimiter(option: &str) -> Result<String> {
             Some(Some('b')) => '\x08',
             Some(Some('f')) => '\x0c',
             Some(Some(plain @ ('"' | '\'' | '\\'))) => plain,
-            Some(_) => return Err(invalid()),
+            Some(Some(_)) => return Err(errors::unknown_delimiter_escape(option)),
+            Some(None) => return Err(invalid()),
         });
     }
     if delimiter.is_empty() { Err(invalid()) } else { Ok(delimiter) }

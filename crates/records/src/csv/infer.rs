@@ -50,7 +50,10 @@ impl Inference {
 
     pub fn add(&mut self, record: &Record) {
         for at in 0..self.types.len() {
-            if let Some(text) = record.get(at).filter(|text| !text.is_empty() && self.types[at] != DataType::String) {
+            if let Some(text) = record.get(at)
+                && !text.is_empty()
+                && !self.scalars.plainly_fits(text, &self.types[at])
+            {
                 let found = self.type_of(text, &self.types[at]);
                 self.widen(at, found);
             }
@@ -87,6 +90,9 @@ impl Inference {
         let attempt = |step| match step {
             0 => text.parse::<i32>().ok().map(|_| Int),
             1 => text.parse::<i64>().ok().map(|_| Long),
+            2 if !self.scalars.locale.is_english() => {
+                whole_digits(&self.scalars.locale.plain(text)?).map(|digits| Decimal(digits, 0))
+            }
             2 => whole_digits(text).map(|digits| Decimal(digits, 0)),
             3 => parse_double(text).or_else(|| self.float_words.get(text)).map(|_| Double),
             4 => self.date.as_ref()?.parse_date(text).map(|_| Date),

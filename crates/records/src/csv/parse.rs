@@ -1,7 +1,6 @@
 //! CSV records to typed columns.
 
 use arrow::array::{ArrayRef, RecordBatch};
-use favilla_common::errors::unsupported;
 use favilla_common::settings::CASE_SENSITIVE;
 use favilla_common::{Config, DataType, Field, Fields, Options, Result, names};
 use favilla_functions::variant::Decoded;
@@ -11,16 +10,16 @@ use super::Record;
 use crate::builder::Builder;
 use crate::malformed::fail_fast;
 use crate::scalars::ScalarReader;
-use crate::{Mode, Policy, errors, variants};
+use crate::{Fault, Mode, Policy, errors, variants};
 
 favilla_common::settings! {
     /// Whether a CSV record counts as malformed only by the columns that the query reads.
     COLUMN_PRUNING: bool = "true", key = "spark.sql.csv.parser.columnPruning.enabled";
 }
 
-/// The texts that stand for the floats without digits.
+/// The texts that stand for the floats without digits, and whether any of them ends in a digit.
 #[derive(Clone)]
-pub(super) struct FloatWords([(String, f64); 3]);
+pub(super) struct FloatWords([(String, f64); 3], bool);
 
 impl FloatWords {
     pub fn new(options: &Options) -> Self {
@@ -29,10 +28,16 @@ impl FloatWords {
             ("positiveInf", "Inf", f64::INFINITY),
             ("negativeInf", "-Inf", f64::NEG_INFINITY),
         ];
-        Self(words.map(|(key, default, value)| (options.get(key).unwrap_or(default).into(), value)))
+        let words = words.map(|(key, default, value)| (options.get(key).unwrap_or(default).to_owned(), value));
+        let ends_in_digit = words.iter().any(|(word, _)| word.ends_with(|c: char| c.is_ascii_digit()));
+        Self(words, ends_in_digit)
     }
 
+    #[inline]
     pub fn get(&self, text: &str) -> Option<f64> {
+        if !self.1 && text.as_bytes().last().is_some_and(u8::is_ascii_digit) {
+            return None;
+        }
         self.0.iter().find(|(word, _)| word == text).map(|(_, value)| *value)
     }
 }
@@ -50,9 +55,15 @@ pub struct Parser {
     checks_width: bool,
     /// Whether each record is one variant.
     is_single: bool,
+    /// The keys of that variant, if a header gave them.
+    keys: Vec<String>,
+    /// Whether each of its fields has been a string, which it then stays.
+    are_strings: Vec<bool>,
     enforces_schema: bool,
     case_sensitive: bool,
     rows: Builder,
+    /// That of the last record that had one, until it is taken.
+    pub fault: Option<Fault>,
 }
 
 impl Parser {
@@ -62,9 +73,6 @@ impl Parser {
         let corrupt = policy.corrupt_position(schema)?;
         variants::check_single_column(schema, options, config)?;
         let is_single = variants::single_column(options).is_some();
-        if is_single && options.flag("header")? == Some(true) {
-            return Err(unsupported("singleVariantColumn together with a header"));
-        }
         let stored = schema
             .iter()
             .enumerate()
@@ -89,6 +97,9 @@ impl Parser {
             case_sensitive: config.get(CASE_SENSITIVE),
             rows: Builder::new(&DataType::structure(wanted.iter().map(|at| schema[*at].clone()))),
             is_single,
+            keys: vec![],
+            are_strings: vec![],
+            fault: None,
             sources,
             stored,
         })
@@ -99,7 +110,13 @@ impl Parser {
     }
 
     /// Whether the header names the columns that are read. If not, and `enforceSchema` is off, that is an error.
-    pub fn check_header(&self, header: &Record) -> Result<bool> {
+    pub fn check_header(&mut self, header: &Record) -> Result<bool> {
+        if self.is_single {
+            self.keys =
+                (0..header.width()).map(|at| header.get(at).map_or_else(|| format!("_c{at}"), String::from)).collect();
+            self.are_strings = vec![false; self.keys.len()];
+            return Ok(true);
+        }
         // Inference numbers a name that is missing or repeated.
         let matches = |at: &usize| {
             let (given, name) = (header.get(*at).unwrap_or("_c"), &*self.stored[*at].name);
@@ -118,44 +135,66 @@ impl Parser {
         if self.is_single {
             return self.push_whole(record);
         }
-        let convert = |position: usize, column: &mut Builder| {
-            let Some(text) = record.get(position) else { return true };
-            match column.data_type.is_floating().then(|| self.float_words.get(text)).flatten() {
-                Some(value) => column.push_float(value),
-                None => return self.scalars.push(text, column).is_some(),
-            }
-            true
-        };
         let mut bad_column = None;
-        let read = self
-            .sources
-            .iter()
-            .zip(&mut self.rows.children)
-            .filter_map(|(source, column)| Some((source.as_ref()?, column)));
-        for (position, column) in read.chain(self.checked.iter_mut().map(|(position, column)| (&*position, column))) {
-            if !convert(*position, column) {
-                self.scalars.check_rejected(record.get(*position).unwrap_or_default(), &column.data_type)?;
+        for (source, column) in self.sources.iter().zip(&mut self.rows.children) {
+            match source.and_then(|position| record.get(position)) {
+                None => column.push_null(),
+                Some(text) if convert(text, &self.scalars, &self.float_words, column) => {}
+                Some(text) => {
+                    self.scalars.check_rejected(text, &column.data_type)?;
+                    column.push_null();
+                    bad_column = bad_column.or(*source);
+                }
+            }
+        }
+        for (position, column) in &mut self.checked {
+            if record.get(*position).is_some_and(|text| !convert(text, &self.scalars, &self.float_words, column)) {
                 bad_column = bad_column.or(Some(*position));
             }
+            column.truncate(0);
         }
-        self.checked.iter_mut().for_each(|(_, column)| column.truncate(0));
-        if bad_column.is_some() || (self.checks_width && record.width() != self.stored.len()) {
-            return self.malformed(record, bad_column);
+        let (found, expected) = (record.width(), self.stored.len());
+        match bad_column {
+            _ if self.checks_width && found != expected => self.malformed(record, Fault::Width { found, expected }),
+            Some(at) => {
+                let Field { name, data_type, .. } = &self.stored[at];
+                self.malformed(record, Fault::value(name, record.get(at).unwrap_or_default(), data_type))
+            }
+            None => {
+                self.rows.close_full();
+                Ok(())
+            }
         }
-        self.rows.close();
-        Ok(())
     }
 
     fn push_whole(&mut self, record: &Record) -> Result<()> {
+        let (found, expected) = (record.width(), if self.keys.is_empty() { record.width() } else { self.keys.len() });
         if let Some(column) = self.rows.children.iter_mut().find(|column| column.data_type == DataType::Variant) {
-            column.push_variant(|encoder| {
+            let pushed = column.push_variant(|encoder| {
                 let object = encoder.begin();
-                for at in 0..record.width() {
-                    encoder.key(&format!("_c{at}"));
-                    encoder.scalar(record.get(at).map_or(Decoded::Null, |text| self.scalars.variant(text)))?;
+                for at in 0..found.min(expected) {
+                    match self.keys.get(at) {
+                        Some(key) => encoder.key(key),
+                        None => encoder.key(&format!("_c{at}")),
+                    }
+                    let value = match (record.get(at), self.are_strings.get(at)) {
+                        (None, _) => Decoded::Null,
+                        (Some(text), Some(true)) => Decoded::String(text),
+                        (Some(text), _) => self.scalars.variant(text),
+                    };
+                    if let (Decoded::String(_), Some(is_string)) = (&value, self.are_strings.get_mut(at)) {
+                        *is_string = true;
+                    }
+                    encoder.scalar(value)?;
                 }
                 encoder.end_object(object, false)
-            })?;
+            });
+            if let Err(error) = pushed {
+                return self.malformed(record, Fault::Syntax(error.message.clone()));
+            }
+        }
+        if found != expected {
+            return self.malformed(record, Fault::Width { found, expected });
         }
         self.rows.close();
         Ok(())
@@ -179,25 +218,32 @@ impl Parser {
     }
 
     #[cold]
-    fn malformed(&mut self, record: &Record, bad_column: Option<usize>) -> Result<()> {
-        match (self.mode, bad_column.map(|at| &self.stored[at])) {
-            (Mode::Permissive, _) => {
-                if let Some(at) = self.sources.iter().position(Option::is_none) {
-                    self.rows.children[at].push_bytes(record.text.as_bytes());
+    fn malformed(&mut self, record: &Record, fault: Fault) -> Result<()> {
+        let row = self.rows.len();
+        match self.mode {
+            Mode::Permissive => {
+                if let Some(column) =
+                    self.sources.iter().position(Option::is_none).map(|at| &mut self.rows.children[at])
+                {
+                    column.truncate(row);
+                    column.push_bytes(record.text.as_bytes());
                 }
                 self.rows.close();
             }
-            (Mode::DropMalformed, _) => self.rows.truncate(self.rows.len()),
-            (Mode::FailFast, Some(field)) => {
-                return Err(fail_fast(record.text, format_args!("{} is not of type {}", field.name, field.data_type)));
-            }
-            (Mode::FailFast, None) => {
-                return Err(fail_fast(
-                    record.text,
-                    format_args!("{} fields instead of {}", record.width(), self.stored.len()),
-                ));
-            }
+            Mode::DropMalformed => self.rows.truncate(row),
+            Mode::FailFast => return Err(fail_fast(record.text, fault)),
         }
+        self.fault = Some(fault);
         Ok(())
     }
+}
+
+/// Whether the text spells a value of the column's type, which is then appended.
+#[inline(always)]
+fn convert(text: &str, scalars: &ScalarReader, float_words: &FloatWords, column: &mut Builder) -> bool {
+    match matches!(column.data_type, DataType::Float | DataType::Double).then(|| float_words.get(text)).flatten() {
+        Some(value) => column.push_float(value),
+        None => return scalars.push(text, column).is_some(),
+    }
+    true
 }

@@ -3,11 +3,13 @@
 use std::ops::Range;
 
 use favilla_common::errors::{invalid_option, unsupported};
-use favilla_common::{Options, Result};
+use favilla_common::{Error, Options, Result};
 
 use super::dialect::{Dialect, first_bytes, is_blank};
 use crate::errors;
 use crate::malformed::excerpt;
+
+const DEFAULT_MAX_FIELDS: usize = 20_480;
 
 /// What to do with a quote inside a quoted value that is neither escaped nor the last.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -40,6 +42,12 @@ pub struct Tokenizer {
     stops: [bool; 256],
     /// The bytes that may not stand for themselves between quotes.
     quoted_stops: [bool; 256],
+    /// The delimiter and the quote, if each is one byte and nothing else can end a value or be trimmed from it.
+    simple: Option<(u8, u8)>,
+    /// The characters that end a record, with `multi_line`.
+    line_breaks: Vec<char>,
+    max_fields: usize,
+    max_characters: Option<usize>,
     tokens: Vec<Token>,
     buffer: String,
     ended_inside_quotes: bool,
@@ -61,14 +69,31 @@ impl<'a> Record<'a> {
     }
 
     /// `None` for a field that is missing, empty or the marker of NULL.
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, position: usize) -> Option<&'a str> {
-        let value = match self.tokenizer.tokens.get(position)? {
-            Token::Null => return None,
-            Token::Plain(range) => &self.text[range.clone()],
-            Token::Unquoted(range) => &self.tokenizer.buffer[range.clone()],
+        self.written(position).filter(|value| *value != self.tokenizer.dialect.null)
+    }
+
+    #[inline(always)]
+    fn written(&self, position: usize) -> Option<&'a str> {
+        match self.tokenizer.tokens.get(position)? {
+            Token::Null => None,
+            Token::Plain(range) => self.text.get(range.clone()),
+            Token::Unquoted(range) => self.tokenizer.buffer.get(range.clone()),
+        }
+    }
+
+    #[inline]
+    fn within_limits(self) -> Result<Self> {
+        let Tokenizer { max_fields, max_characters, .. } = *self.tokenizer;
+        let is_longer = |limit: &usize| {
+            (0..self.width()).filter_map(|at| self.written(at)).any(|value| value.encode_utf16().count() > *limit)
         };
-        (value != self.tokenizer.dialect.null).then_some(value)
+        match max_characters.filter(is_longer) {
+            _ if self.width() > max_fields => Err(unreadable(self.text, format_args!("maxColumns is {max_fields}"))),
+            Some(limit) => Err(unreadable(self.text, format_args!("maxCharsPerColumn is {limit}"))),
+            None => Ok(self),
+        }
     }
 }
 
@@ -86,11 +111,21 @@ impl Tokenizer {
             }
         };
         let (dialect, multi_line) = (Dialect::new(options, false)?, options.flag("multiLine")?.unwrap_or(false));
-        if multi_line && options.get("lineSep").is_some_and(|separator| !matches!(separator, "\n" | "\r" | "\r\n")) {
-            return Err(unsupported("lineSep together with multiLine"));
-        }
-        let line_breaks = ['\n', '\r'].into_iter().filter(|_| multi_line);
-        let stops = first_bytes(dialect.delimiter.chars().take(1).chain(line_breaks));
+        let line_breaks = match options.get("lineSep") {
+            _ if !multi_line => vec![],
+            None | Some("\r\n") => vec!['\n', '\r'],
+            Some(single) if single.len() == 1 => single.chars().collect(),
+            Some(other) => return Err(unsupported(format_args!("multiLine together with the lineSep {other:?}"))),
+        };
+        let stops = first_bytes(dialect.delimiter.chars().take(1).chain(line_breaks.iter().copied()));
+        let simple = match (dialect.delimiter.as_bytes(), dialect.quote) {
+            _ if multi_line || dialect.trim_start || dialect.trim_end => None,
+            // No text holds this byte.
+            ([delimiter], None) => Some((*delimiter, u8::MAX)),
+            ([delimiter], Some(quote)) => quote.is_ascii().then_some((*delimiter, quote as u8)),
+            _ => None,
+        };
+        let limit = |key| options.parsed::<i32>(key, "an integer").map(|limit| usize::try_from(limit?).ok());
         let quoted_stops =
             first_bytes([dialect.quote, dialect.escape, dialect.escape_escape, Some('\r')].into_iter().flatten());
         let empty = options.get("emptyValue").unwrap_or_default().into();
@@ -101,6 +136,10 @@ impl Tokenizer {
             multi_line,
             stops,
             quoted_stops,
+            simple,
+            line_breaks,
+            max_fields: limit("maxColumns")?.unwrap_or(DEFAULT_MAX_FIELDS),
+            max_characters: limit("maxCharsPerColumn")?,
             tokens: vec![],
             buffer: String::new(),
             ended_inside_quotes: false,
@@ -109,8 +148,12 @@ impl Tokenizer {
 
     /// Whether a line holds no record.
     pub fn skips(&self, line: &str) -> bool {
-        let blank = if self.multi_line { line.starts_with(['\n', '\r']) } else { line.chars().all(is_blank) };
+        let blank = if self.multi_line { line.starts_with(&self.line_breaks[..]) } else { line.chars().all(is_blank) };
         blank || self.dialect.comment.is_some_and(|comment| line.starts_with(comment))
+    }
+
+    pub fn delimiter(&self) -> &str {
+        &self.dialect.delimiter
     }
 
     /// The record at the start of `text`.
@@ -120,7 +163,12 @@ impl Tokenizer {
         self.ended_inside_quotes = false;
         let mut at = 0;
         loop {
-            if self.dialect.trim_start {
+            if let Some((delimiter, quote)) = self.simple {
+                match self.unquoted_fields(text.as_bytes(), at, delimiter, quote) {
+                    Some(quoted) => at = quoted,
+                    None => return Record { text, tokenizer: self }.within_limits(),
+                }
+            } else if self.dialect.trim_start {
                 at = self.skip_blanks(text, at);
             }
             let (token, end) = match self.dialect.quote.filter(|quote| starts_with(text, at, *quote)) {
@@ -136,10 +184,32 @@ impl Tokenizer {
             };
             self.tokens.push(token);
             if !self.is_delimiter(text, end) {
-                return Ok(Record { text: &text[..end], tokenizer: self });
+                return Record { text: &text[..end], tokenizer: self }.within_limits();
             }
             at = end + self.dialect.delimiter.len();
         }
+    }
+
+    /// Takes the fields from `start` up to the next quoted one, and gives its start. `None` if the text ends first.
+    #[inline]
+    fn unquoted_fields(&mut self, bytes: &[u8], mut start: usize, delimiter: u8, quote: u8) -> Option<usize> {
+        let token = |range: Range<usize>| if range.is_empty() { Token::Null } else { Token::Plain(range) };
+        if bytes.get(start) == Some(&quote) {
+            return Some(start);
+        }
+        for block in (start..bytes.len()).step_by(64) {
+            let mut marks = places_of(delimiter, &bytes[block..]);
+            while marks != 0 {
+                let end = block + marks.trailing_zeros() as usize;
+                self.tokens.push(token(start..end));
+                (start, marks) = (end + 1, marks & (marks - 1));
+                if bytes.get(start) == Some(&quote) {
+                    return Some(start);
+                }
+            }
+        }
+        self.tokens.push(token(start..bytes.len()));
+        None
     }
 
     #[inline]
@@ -153,7 +223,8 @@ impl Tokenizer {
     #[inline]
     fn ends_field(&self, text: &str, at: usize) -> bool {
         text.as_bytes().get(at).is_none_or(|byte| {
-            self.stops[usize::from(*byte)] && (matches!(byte, b'\n' | b'\r') || self.is_delimiter(text, at))
+            self.stops[usize::from(*byte)]
+                && (self.is_delimiter(text, at) || self.line_breaks.contains(&char::from(*byte)))
         })
     }
 
@@ -227,7 +298,7 @@ impl Tokenizer {
                         return Ok(self.rest_as_unquoted(text, start, at, quote));
                     }
                     StrayQuote::SkipValue => return Ok((Token::Null, self.field_end(text, at))),
-                    StrayQuote::Fail => return Err(errors::unescaped_quote(excerpt(text))),
+                    StrayQuote::Fail => return Err(unreadable(text, "a quote is not escaped")),
                     StrayQuote::StopAtClosingQuote => {
                         pending = self.keep(quote);
                         continue;
@@ -268,6 +339,31 @@ impl Tokenizer {
     }
 }
 
+fn unreadable(record: &str, reason: impl std::fmt::Display) -> Error {
+    errors::unreadable_csv(format_args!("{} ({reason})", excerpt(record)))
+}
+
+/// A bit for each of the first 64 bytes that is `wanted`.
+#[inline(always)]
+fn places_of(wanted: u8, bytes: &[u8]) -> u64 {
+    const LOW_BITS: u64 = u64::from_le_bytes([0x7f; 8]);
+    /// Multiplying by it moves the lowest bit of each byte to the highest byte.
+    const GATHER: u64 = 0x0102_0408_1020_4080;
+    let of_word = |word: &[u8; 8]| {
+        let differences = u64::from_le_bytes(*word) ^ u64::from_le_bytes([wanted; 8]);
+        let zeros = !(((differences & LOW_BITS) + LOW_BITS) | differences | LOW_BITS);
+        (zeros >> 7).wrapping_mul(GATHER) >> 56
+    };
+    let of_words = |words: &[[u8; 8]]| words.iter().rev().fold(0, |marks, word| marks << 8 | of_word(word));
+    if let Some(block) = bytes.first_chunk::<64>() {
+        return of_words(block.as_chunks().0);
+    }
+    match bytes.last_chunk() {
+        Some(last) => of_words(bytes.as_chunks().0) | of_word(last) << (bytes.len() - 8),
+        None => bytes.iter().rev().fold(0, |marks, byte| marks << 1 | u64::from(*byte == wanted)),
+    }
+}
+
 /// Unlike `str::starts_with`, this does not call `memcmp` for a character that is not a constant.
 #[inline]
 fn starts_with(text: &str, at: usize, wanted: char) -> bool {
@@ -281,6 +377,16 @@ mod tests {
 
     use super::*;
     use crate::csv::Writer;
+
+    #[test]
+    fn delimiters_are_found_in_any_place() {
+        for (length, place) in (1..140).flat_map(|length| (0..length).map(move |place| (length, place))) {
+            let line = format!("{},{}", "-".repeat(place), "-".repeat(length - place - 1));
+            let mut tokenizer = Tokenizer::new(&Options::default()).unwrap();
+            let record = tokenizer.record(&line).unwrap();
+            assert_eq!((record.width(), record.get(0).map_or(0, str::len)), (2, place));
+        }
+    }
 
     #[test]
     fn any_text_is_cut_and_written_text_reads_back() {

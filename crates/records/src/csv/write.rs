@@ -8,7 +8,7 @@ use favilla_functions::text;
 use itertools::Itertools;
 
 use super::dialect::{Dialect, first_bytes, is_blank};
-use crate::scalars::{Cells, ScalarWriter, copied};
+use crate::scalars::{Cells, ScalarWriter, TAME_CHARACTERS, copied};
 
 #[derive(Clone)]
 pub struct Writer {
@@ -39,25 +39,54 @@ impl Writer {
     }
 
     pub fn header(&self, schema: &[Field], out: &mut String) {
-        schema.iter().enumerate().for_each(|(at, field)| self.field(at, Some(&field.name), out));
+        for (at, field) in schema.iter().enumerate() {
+            self.separate(at, out);
+            self.field(at, Some(&field.name), out);
+        }
+    }
+
+    #[inline]
+    fn separate(&self, position: usize, out: &mut String) {
+        match self.dialect.delimiter.as_bytes() {
+            _ if position == 0 => {}
+            [single] => out.push(char::from(single & 0x7f)),
+            _ => out.push_str(&self.dialect.delimiter),
+        }
+    }
+
+    /// Whether a value is written just as it is.
+    #[inline]
+    fn is_bare(&self, value: &str) -> bool {
+        let bytes = value.as_bytes();
+        let is_trim = bytes.first().is_some_and(|first| *first > b' ') && bytes[bytes.len() - 1] > b' ';
+        is_trim && !bytes.iter().fold(self.quote_all, |found, byte| found | self.special[usize::from(*byte)])
     }
 
     /// What appends one row of these columns, without a line break.
     pub fn rows<'a>(&'a self, columns: &[ArrayRef], schema: &[Field]) -> Result<Cells<'a>> {
+        let tame_is_bare = self.is_bare(TAME_CHARACTERS);
         let column = |(array, field): (&ArrayRef, &Field)| {
-            Result::<_>::Ok((array.logical_nulls(), self.cells(array, &field.data_type)?))
+            let is_bare = tame_is_bare && self.scalars.is_tame(&field.data_type);
+            Result::<_>::Ok((array.logical_nulls(), self.cells(array, &field.data_type)?, is_bare))
         };
         let columns: Vec<_> = columns.iter().zip(schema).map(column).try_collect()?;
         let scratch = std::cell::RefCell::new(String::new());
         Ok(Box::new(move |row, out| {
             let value = &mut *scratch.borrow_mut();
-            for (at, (nulls, cells)) in columns.iter().enumerate() {
-                let present = nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row));
-                value.clear();
-                if present {
-                    cells(row, value)?;
+            for (at, (nulls, cells, is_bare)) in columns.iter().enumerate() {
+                self.separate(at, out);
+                if nulls.as_ref().is_some_and(|nulls| nulls.is_null(row)) {
+                    self.field(at, None, out);
+                    continue;
                 }
-                self.field(at, present.then_some(value), out);
+                let start = out.len();
+                cells(row, out)?;
+                if !is_bare && !self.is_bare(&out[start..]) {
+                    value.clear();
+                    value.push_str(&out[start..]);
+                    out.truncate(start);
+                    self.field(at, Some(value), out);
+                }
             }
             Ok(())
         }))
@@ -125,9 +154,6 @@ impl Writer {
 
     fn field(&self, position: usize, value: Option<&str>, out: &mut String) {
         let Dialect { delimiter, quote, escape, escape_escape, comment, trim_start, trim_end, null } = &self.dialect;
-        if position > 0 {
-            delimiter.chars().for_each(|character| out.push(character));
-        }
         let mut text = value.unwrap_or(null);
         text = if *trim_start { text.trim_start_matches(is_blank) } else { text };
         text = if *trim_end { text.trim_end_matches(is_blank) } else { text };
@@ -144,15 +170,18 @@ impl Writer {
         }
         let forces_quotes = |c| matches!(c, '\n' | '\r') || (self.escape_quotes && Some(c) == *quote);
         let needs_quotes = self.quote_all
-            || text.contains(forces_quotes)
             || text.contains(delimiter.as_str())
+            || text.contains(forces_quotes)
             || text.starts_with(|c| Some(c) == *quote || (position == 0 && c == comment.unwrap_or('#')));
         let Some(quote) = quote.filter(|_| needs_quotes) else { return out.push_str(text) };
         out.push(quote);
-        for character in text.chars() {
-            out.extend(if character == quote { *escape } else { escape_escape.filter(|_| Some(character) == *escape) });
-            out.push(character);
+        let mut written = 0;
+        for (at, found) in text.match_indices([quote, escape.unwrap_or(quote)]) {
+            out.push_str(&text[written..at]);
+            out.extend(if found.starts_with(quote) { *escape } else { *escape_escape });
+            written = at;
         }
+        out.push_str(&text[written..]);
         out.push(quote);
     }
 }

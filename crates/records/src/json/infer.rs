@@ -8,16 +8,40 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 
 use super::{Kind, Node, Syntax, Tape};
-use crate::malformed::fail_fast;
+use crate::malformed::{excerpt, fail_fast};
 use crate::scalars::ScalarReader;
-use crate::{Mode, Policy, variants};
+use crate::{Mode, Policy, errors, variants};
 
 /// A type that is widened in place, so that a record like the earlier ones costs no allocation.
 #[derive(Clone)]
 enum Shape {
     Scalar(DataType),
     Array(Box<Shape>),
-    Object(IndexMap<Box<str>, Shape, foldhash::fast::RandomState>),
+    Object(Members),
+}
+
+#[derive(Clone, Default)]
+struct Members {
+    by_name: IndexMap<Box<str>, Member, foldhash::fast::RandomState>,
+    /// How many objects were added.
+    objects: u64,
+}
+
+/// A key that an object repeats is as many fields.
+#[derive(Clone, Default)]
+struct Member {
+    shapes: Vec<Shape>,
+    /// The last object that had the key, and how often.
+    seen: (u64, usize),
+}
+
+impl Member {
+    fn shape(&mut self, repeat: usize) -> &mut Shape {
+        if repeat == self.shapes.len() {
+            self.shapes.push(UNKNOWN);
+        }
+        &mut self.shapes[repeat]
+    }
 }
 
 const UNKNOWN: Shape = Shape::Scalar(DataType::Null);
@@ -29,6 +53,8 @@ pub struct Inference {
     rules: Rules,
     shape: Shape,
     single_column: Option<Field>,
+    /// The start of the first record that was no object, until it is taken.
+    pub first_malformed: Option<String>,
 }
 
 #[derive(Clone)]
@@ -54,6 +80,7 @@ impl Inference {
             policy: Policy::new(options, config),
             rules,
             shape: UNKNOWN,
+            first_malformed: None,
             single_column: variants::single_column(options).map(variants::single_field),
         })
     }
@@ -68,14 +95,29 @@ impl Inference {
             Ok(Some(root)) if root.kind() == Kind::Array && root.elements().all(|element| is_object(&element)) => {
                 return root.elements().try_for_each(|object| self.rules.add(object, &mut self.shape, 0));
             }
+            Ok(Some(root)) if self.policy.mode == Mode::FailFast => {
+                let mut shape = UNKNOWN;
+                self.rules.add(root, &mut shape, 0)?;
+                return Err(errors::record_not_object(
+                    "FAILFAST",
+                    &self.rules.finish(&shape).unwrap_or(DataType::Null),
+                ));
+            }
             _ => {}
         }
+        self.add_malformed(text)
+    }
+
+    /// Takes a record that is malformed whatever it holds.
+    pub fn add_malformed(&mut self, text: &str) -> Result<()> {
+        self.first_malformed.get_or_insert_with(|| excerpt(text).into());
         match self.policy.mode {
             Mode::FailFast => return Err(fail_fast(text, "it is not a JSON object")),
             Mode::DropMalformed => {}
             Mode::Permissive => {
-                let corrupt = (self.policy.corrupt_column.as_str().into(), Shape::Scalar(DataType::String));
-                self.shape.widen(Shape::Object([corrupt].into_iter().collect()));
+                let corrupt = Member { shapes: vec![Shape::Scalar(DataType::String)], seen: (0, 0) };
+                let by_name = [(self.policy.corrupt_column.as_str().into(), corrupt)].into_iter().collect();
+                self.shape.widen(Shape::Object(Members { by_name, objects: 0 }));
             }
         }
         Ok(())
@@ -119,13 +161,24 @@ impl Rules {
             return Err(limit_exceeded("nesting of a JSON value", MAX_TYPE_DEPTH));
         }
         match (node.kind(), &mut *shape) {
-            (_, Shape::Scalar(DataType::String)) => {}
-            (Kind::Float | Kind::Integer, Shape::Scalar(DataType::Double)) => {}
-            (Kind::Integer, Shape::Scalar(DataType::Long)) if node.source().len() <= i64::MAX.ilog10() as usize => {}
-            (Kind::Object, Shape::Object(fields)) => {
+            (_, known) if known.plainly_holds(node) => {}
+            (Kind::Object, Shape::Object(Members { by_name, objects })) => {
+                *objects += 1;
+                let mut at = 0;
                 for (key, value) in node.entries() {
-                    let at = fields.get_index_of(&*key).unwrap_or_else(|| fields.insert_full((*key).into(), UNKNOWN).0);
-                    self.add(value, &mut fields[at], depth + 1)?;
+                    // Keys mostly come in the order in which they first did.
+                    if by_name.get_index(at).is_none_or(|(name, _)| **name != *key) {
+                        let found = by_name.get_index_of(&*key);
+                        at = found.unwrap_or_else(|| by_name.insert_full((*key).into(), Member::default()).0);
+                    }
+                    let member = &mut by_name[at];
+                    let repeat = if member.seen.0 == *objects { member.seen.1 } else { 0 };
+                    member.seen = (*objects, repeat + 1);
+                    match member.shape(repeat) {
+                        shape if shape.plainly_holds(value) => {}
+                        shape => self.add(value, shape, depth + 1)?,
+                    }
+                    at += 1;
                 }
             }
             (Kind::Array, Shape::Array(element)) => {
@@ -135,7 +188,7 @@ impl Rules {
                 shape.widen(if node.kind() == Kind::Array {
                     Shape::Array(UNKNOWN.into())
                 } else {
-                    Shape::Object(IndexMap::default())
+                    Shape::Object(Members::default())
                 });
                 self.add(node, shape, depth)?;
             }
@@ -168,8 +221,10 @@ impl Rules {
             Shape::Scalar(data_type) => Some(data_type.clone()),
             Shape::Array(element) => Some(DataType::array(self.finish(element)?, true)),
             Shape::Object(fields) => {
-                let sorted = fields.iter().filter(|(name, _)| !name.is_empty()).sorted_by_key(|(name, _)| *name);
+                let sorted =
+                    fields.by_name.iter().filter(|(name, _)| !name.is_empty()).sorted_by_key(|(name, _)| *name);
                 let fields = sorted
+                    .flat_map(|(name, member)| member.shapes.iter().map(move |shape| (name, shape)))
                     .filter_map(|(name, shape)| Some(Field::new(&**name, self.finish(shape)?, true)))
                     .collect_vec();
                 (!fields.is_empty()).then(|| DataType::structure(fields))
@@ -179,6 +234,15 @@ impl Rules {
 }
 
 impl Shape {
+    #[inline(always)]
+    fn plainly_holds(&self, node: Node) -> bool {
+        match (node.kind(), self) {
+            (_, Self::Scalar(DataType::String)) | (Kind::Float | Kind::Integer, Self::Scalar(DataType::Double)) => true,
+            (Kind::Integer, Self::Scalar(DataType::Long)) => node.source().len() <= i64::MAX.ilog10() as usize,
+            _ => false,
+        }
+    }
+
     fn widen(&mut self, other: Self) {
         match (&mut *self, other) {
             (_, Self::Scalar(DataType::Null)) => {}
@@ -187,7 +251,10 @@ impl Shape {
             (Self::Scalar(_), Self::Scalar(_)) => {}
             (Self::Array(known), Self::Array(found)) => known.widen(*found),
             (Self::Object(known), Self::Object(found)) => {
-                found.into_iter().for_each(|(name, shape)| known.entry(name).or_insert(UNKNOWN).widen(shape))
+                for (name, Member { shapes, .. }) in found.by_name {
+                    let member = known.by_name.entry(name).or_default();
+                    shapes.into_iter().enumerate().for_each(|(repeat, shape)| member.shape(repeat).widen(shape));
+                }
             }
             _ => *self = Self::Scalar(DataType::String),
         }

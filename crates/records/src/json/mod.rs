@@ -1,5 +1,6 @@
 //! JSON. A [`Tape`] reads one value, and everything else walks its [`Node`]s.
 
+mod direct;
 mod infer;
 mod node;
 mod parse;

@@ -15,6 +15,7 @@ pub struct Node<'a> {
 }
 
 impl<'a> Node<'a> {
+    #[inline]
     pub fn kind(self) -> Kind {
         self.tokens[0].kind
     }
@@ -34,13 +35,20 @@ impl<'a> Node<'a> {
         }
     }
 
+    /// Whether another object or array follows this one, which is the first of its text.
+    pub(super) fn is_followed(self) -> bool {
+        self.text[self.tokens[0].end..].trim_start_matches([' ', '\t', '\r', '\n', ',']).starts_with(['{', '['])
+    }
+
     /// The elements of an array.
+    #[inline]
     pub fn elements(self) -> impl Iterator<Item = Node<'a>> {
         let mut rest = &self.tokens[1..];
         std::iter::from_fn(move || Some(Node { text: self.text, tokens: rest.split_off(..rest.first()?.span)? }))
     }
 
     /// The keys and values of an object.
+    #[inline]
     pub fn entries(self) -> impl Iterator<Item = (Cow<'a, str>, Node<'a>)> {
         let mut parts = self.elements();
         std::iter::from_fn(move || Some((parts.next()?.as_str().unwrap_or_default(), parts.next()?)))

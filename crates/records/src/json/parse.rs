@@ -5,17 +5,19 @@ use std::cell::RefCell;
 use arrow::array::{ArrayRef, RecordBatch};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use favilla_common::errors::unsupported;
 use favilla_common::{Config, DataType, Error, Field, Options, Result};
 use favilla_functions::datetime::MICROS_PER_SECOND;
-use foldhash::HashMap;
+use favilla_functions::decimal;
+use foldhash::{HashMap, HashSet};
 
+use super::direct::{Habits, Reader};
+use super::tape::Limits;
 use super::{Kind, Node, Syntax, Tape};
 use crate::builder::Builder;
 use crate::malformed::{excerpt, fail_fast};
 use crate::scalars::ScalarReader;
 use crate::variants::{self, JsonEncoder};
-use crate::{Mode, Policy, errors};
+use crate::{Fault, Mode, Policy, errors};
 
 pub struct Parser {
     tape: Tape,
@@ -27,23 +29,33 @@ pub struct Parser {
     is_single: bool,
     /// The whole schema, where only the corrupt record is wanted, to learn whether a record is malformed.
     checked: Option<(Layout, Builder)>,
+    /// The key of the array whose elements are the records.
+    exploded: Option<String>,
+    /// `None` if every record has to go through the tape.
+    habits: Option<Habits>,
     rows: Builder,
+    /// That of the last record that had one, until it is taken.
+    pub fault: Option<Fault>,
 }
 
-struct Converter {
-    scalars: ScalarReader,
+pub(super) struct Converter {
+    pub scalars: ScalarReader,
     float_words: bool,
     /// Whether an object or a number that is read as a string keeps its spelling.
     verbatim: bool,
     variants: JsonEncoder,
     /// The first error that fails the query in every mode.
     failure: RefCell<Option<Error>>,
+    /// The first fault of the record that is being read.
+    fault: RefCell<Option<Fault>>,
+    /// The names of all columns, if any other key that has no field is a fault.
+    columns: Option<HashSet<Box<str>>>,
 }
 
 /// How to find the fields of each struct in a type.
-struct Layout {
-    positions: HashMap<Box<str>, usize>,
-    children: Vec<Layout>,
+pub(super) struct Layout {
+    pub positions: HashMap<Box<str>, usize>,
+    pub children: Vec<Layout>,
 }
 
 impl Layout {
@@ -60,7 +72,7 @@ impl Layout {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Fit {
+pub(super) enum Fit {
     Whole,
     /// The value was added, with NULL for some field in it.
     Partial,
@@ -76,9 +88,16 @@ impl Parser {
         parser.converter.verbatim = true;
         if parser.corrupt.is_some() && wanted.len() == 1 {
             let whole = DataType::Struct(schema.into());
+            parser.habits = None;
             parser.checked = Some((Layout::new(&whole), Builder::new(&whole)));
         }
         Ok(parser)
+    }
+
+    /// Makes it a fault, though no malformed record, if a key is not in `schema`.
+    pub fn expect_only(&mut self, schema: &[Field]) {
+        self.converter.columns = Some(schema.iter().map(|field| (*field.name).into()).collect());
+        self.habits = None;
     }
 
     /// Builds one struct, array or map for each text.
@@ -88,9 +107,6 @@ impl Parser {
         let is_single = matches!(data_type, DataType::Struct(_)) && variants::single_column(options).is_some();
         if let DataType::Struct(fields) = data_type {
             variants::check_single_column(fields, options, config)?;
-        }
-        if options.get("explodeEmbeddedArray").is_some() {
-            return Err(unsupported("the option explodeEmbeddedArray"));
         }
         let mut layout = Layout::new(data_type);
         layout.positions.remove(policy.corrupt_column.as_str());
@@ -102,7 +118,13 @@ impl Parser {
                 verbatim: false,
                 variants: JsonEncoder::new(config),
                 failure: RefCell::default(),
+                fault: RefCell::default(),
+                columns: None,
             },
+            exploded: variants::exploded_array(options).map(String::from),
+            habits: (matches!(data_type, DataType::Struct(_)) && !is_single && syntax.limits == Limits::DEFAULT)
+                .then(|| Habits::new(&layout)),
+            fault: None,
             layout,
             mode: policy.mode,
             corrupt,
@@ -116,14 +138,47 @@ impl Parser {
         self.rows.len()
     }
 
+    /// Whether the text was a sound object, which is now a row.
+    #[inline]
+    fn push_directly(&mut self, text: &str) -> bool {
+        let (Some(habits), first) = (&mut self.habits, self.rows.len()) else { return false };
+        let mut reader = Reader { text, lexer: self.tape.lexer(text), converter: &self.converter };
+        if reader.record(&self.layout, habits, &mut self.rows).is_some() {
+            return true;
+        }
+        self.rows.truncate(first);
+        self.converter.fault.take();
+        self.converter.failure.take();
+        false
+    }
+
     /// Adds the rows of a file's record: none if it is blank, and several if it is an array.
     pub fn push_record(&mut self, text: &str) -> Result<()> {
+        if self.push_directly(text) {
+            return Ok(());
+        }
         let first = self.rows.len();
         let root = match self.tape.read(text) {
             Ok(None) => return Ok(()),
+            Ok(Some(root)) if let Some(key) = &self.exploded => {
+                let array =
+                    (root.kind() == Kind::Object).then(|| root.entries().find(|(name, _)| name == key)).flatten();
+                for element in array
+                    .iter()
+                    .filter(|(_, value)| value.kind() == Kind::Array)
+                    .flat_map(|(_, value)| value.elements())
+                {
+                    let column = self.rows.children.iter_mut().find(|column| column.data_type == DataType::Variant);
+                    column.map_or(Ok(()), |column| {
+                        column.push_variant(|out| self.converter.variants.encode(element, out))
+                    })?;
+                    self.rows.close();
+                }
+                return Ok(());
+            }
             Ok(Some(_)) if self.is_single => return self.push_value(Some(text)),
             Ok(Some(root)) => root,
-            Err(position) => return self.malformed(text, first, Some(position)),
+            Err(position) => return self.malformed(text, first, Some(invalid_at(position))),
         };
         let mut add = |object: Node| match (object.kind(), &mut self.checked) {
             (Kind::Object, None) => self.converter.convert(object, &self.layout, &mut self.rows),
@@ -136,11 +191,19 @@ impl Parser {
         };
         match if root.kind() == Kind::Array { root.elements().map(add).max().unwrap_or(Fit::Whole) } else { add(root) }
         {
-            Fit::Whole => return Ok(()),
+            Fit::Whole => {
+                self.fault = self.converter.fault.take().or(root.is_followed().then_some(Fault::MoreValues));
+                return Ok(());
+            }
             Fit::Partial => {}
             Fit::None => self.rows.truncate(first),
         }
         self.malformed(text, first, None)
+    }
+
+    /// Takes a record that is malformed whatever it holds.
+    pub fn push_malformed(&mut self, text: &str, reason: &str) -> Result<()> {
+        self.malformed(text, self.rows.len(), Some(Fault::Syntax(reason.into())))
     }
 
     /// Takes a NULL in place of a record. It is malformed, and has no text to keep.
@@ -156,11 +219,14 @@ impl Parser {
     /// Adds exactly one row.
     pub fn push_value(&mut self, text: Option<&str>) -> Result<()> {
         let (first, text) = (self.rows.len(), text.unwrap_or_default());
+        if self.push_directly(text) {
+            return Ok(());
+        }
         let holds_structs =
             matches!(&self.rows.data_type, DataType::Array(array) if matches!(array.element, DataType::Struct(_)));
         let is_struct = matches!(self.rows.data_type, DataType::Struct(_));
         let fit = match self.tape.read(text) {
-            Err(position) => return self.malformed(text, first, Some(position)),
+            Err(position) => return self.malformed(text, first, Some(invalid_at(position))),
             Ok(None) => {
                 self.rows.push_null();
                 Fit::Whole
@@ -193,19 +259,20 @@ impl Parser {
 
     /// The rows from `first` on hold what could be read of the record.
     #[cold]
-    fn malformed(&mut self, text: &str, first: usize, syntax_error: Option<usize>) -> Result<()> {
+    fn malformed(&mut self, text: &str, first: usize, syntax_error: Option<Fault>) -> Result<()> {
         if let Some(error) = self.converter.failure.take() {
             return Err(error);
         }
-        match (self.mode, syntax_error) {
-            (Mode::FailFast, Some(position)) => {
-                return Err(fail_fast(text, format_args!("invalid JSON at byte {position}")));
-            }
-            (Mode::FailFast, None) => {
-                return Err(fail_fast(text, format_args!("it does not fit {}", self.rows.data_type)));
-            }
-            (Mode::DropMalformed, _) => self.rows.truncate(first),
-            (Mode::Permissive, _) => {
+        let fault = syntax_error.or(self.converter.fault.take().filter(Fault::is_malformed)).unwrap_or_else(|| {
+            Fault::Syntax(match &self.rows.data_type {
+                DataType::Struct(_) => "it is not a JSON object".into(),
+                other => format!("it does not fit {other}"),
+            })
+        });
+        match self.mode {
+            Mode::FailFast => return Err(fail_fast(text, fault)),
+            Mode::DropMalformed => self.rows.truncate(first),
+            Mode::Permissive => {
                 match self.rows.data_type {
                     _ if self.rows.len() > first => {}
                     DataType::Struct(_) => self.rows.close(),
@@ -218,12 +285,17 @@ impl Parser {
                 }
             }
         }
+        self.fault = Some(fault);
         Ok(())
     }
 }
 
+fn invalid_at(position: usize) -> Fault {
+    Fault::Syntax(format!("invalid JSON at byte {position}"))
+}
+
 impl Converter {
-    fn convert(&self, node: Node, layout: &Layout, column: &mut Builder) -> Fit {
+    pub fn convert(&self, node: Node, layout: &Layout, column: &mut Builder) -> Fit {
         match (node.kind(), &column.data_type) {
             (_, DataType::Variant) => {
                 column.push_variant(|encoder| self.variants.encode(node, encoder)).map_or(Fit::None, |()| Fit::Whole)
@@ -242,12 +314,21 @@ impl Converter {
     fn structure(&self, node: Node, layout: &Layout, column: &mut Builder) -> Fit {
         let (row, mut fit) = (column.len(), Fit::Whole);
         for (key, value) in node.entries() {
-            let Some(&at) = layout.positions.get(&*key) else { continue };
+            let Some(&at) = layout.positions.get(&*key) else {
+                if self.columns.as_ref().is_some_and(|columns| !columns.contains(&*key)) {
+                    self.fault.borrow_mut().get_or_insert_with(|| Fault::UnknownField(key.into()));
+                }
+                continue;
+            };
             // The last of repeated keys wins.
             if column.children[at].len() > row {
                 column.children[at].truncate(row);
             }
-            fit = fit.max(self.convert(value, &layout.children[at], &mut column.children[at]).min(Fit::Partial));
+            let field_fit = self.convert(value, &layout.children[at], &mut column.children[at]);
+            if field_fit == Fit::None && !self.fault.borrow().as_ref().is_some_and(Fault::is_malformed) {
+                self.fault.replace(Some(Fault::value(&key, value.source(), &column.children[at].data_type)));
+            }
+            fit = fit.max(field_fit.min(Fit::Partial));
         }
         column.close();
         fit
@@ -286,9 +367,10 @@ impl Converter {
             (Kind::Integer, T::Byte, _) => {
                 column.push_int((source.parse::<i16>().ok().filter(|byte| (-128..=255).contains(byte))? as i8).into())
             }
-            (Kind::Integer, T::Short | T::Int | T::Long, _)
-            | (Kind::Integer | Kind::Float, T::Decimal(..), _)
-            | (Kind::Boolean, T::Boolean, _) => {
+            (Kind::Integer | Kind::Float, &T::Decimal(precision, scale), _) => {
+                column.push_decimal(decimal::parse(source, precision, scale).ok()?)
+            }
+            (Kind::Integer, T::Short | T::Int | T::Long, _) | (Kind::Boolean, T::Boolean, _) => {
                 self.scalars.push(source, column)?;
             }
             (_, T::Float | T::Double, Some(word)) => {

@@ -39,6 +39,28 @@ pub struct Syntax {
     pub float_words: bool,
     pub any_escape: bool,
     pub control_characters: bool,
+    pub limits: Limits,
+}
+
+/// A value beyond these is malformed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Limits {
+    depth: usize,
+    string: usize,
+    number: usize,
+}
+
+impl Limits {
+    pub(super) const DEFAULT: Self = Self { depth: MAX_DEPTH, string: usize::MAX, number: usize::MAX };
+
+    fn admit(self, node: Node) -> bool {
+        match node.kind() {
+            Kind::Array => node.elements().all(|element| self.admit(element)),
+            Kind::Object => node.entries().all(|(_, value)| self.admit(value)),
+            Kind::Integer | Kind::Float => node.source().bytes().filter(u8::is_ascii_digit).count() <= self.number,
+            _ => node.as_str().is_none_or(|text| text.encode_utf16().count() <= self.string),
+        }
+    }
 }
 
 impl Syntax {
@@ -51,10 +73,12 @@ impl Syntax {
         float_words: false,
         any_escape: false,
         control_characters: true,
+        limits: Limits::DEFAULT,
     };
 
     pub fn new(options: &Options) -> Result<Self> {
         let flag = |key, default| options.flag(key).map(|value| value.unwrap_or(default));
+        let limit = |key, default| options.parsed(key, "a count").map(|value| value.unwrap_or(default));
         Ok(Self {
             comments: flag("allowComments", false)?,
             bare_keys: flag("allowUnquotedFieldNames", false)?,
@@ -63,6 +87,11 @@ impl Syntax {
             float_words: flag("allowNonNumericNumbers", true)?,
             any_escape: flag("allowBackslashEscapingAnyCharacter", false)?,
             control_characters: flag("allowUnquotedControlChars", false)?,
+            limits: Limits {
+                depth: limit("maxNestingDepth", MAX_DEPTH)?.min(MAX_DEPTH),
+                string: limit("maxStringLen", usize::MAX)?,
+                number: limit("maxNumLen", usize::MAX)?,
+            },
         })
     }
 }
@@ -78,10 +107,14 @@ impl Tape {
         Self { syntax, tokens: vec![] }
     }
 
+    pub(super) fn lexer<'a>(&'a mut self, text: &'a str) -> Lexer<'a> {
+        self.tokens.clear();
+        Lexer { bytes: text.as_bytes(), at: 0, syntax: self.syntax, tokens: &mut self.tokens }
+    }
+
     /// The first value of the text, whatever follows it; `None` if there is none. An error is its byte position.
     pub fn read<'a>(&'a mut self, text: &'a str) -> Result<Option<Node<'a>>, usize> {
-        self.tokens.clear();
-        let mut lexer = Lexer { bytes: text.as_bytes(), at: 0, syntax: self.syntax, tokens: &mut self.tokens };
+        let mut lexer = self.lexer(text);
         if lexer.peek().is_none() {
             return Ok(None);
         }
@@ -91,21 +124,22 @@ impl Tape {
         if is_number && lexer.bytes.get(lexer.at).is_some_and(|next| !next.is_ascii_whitespace()) {
             return Err(lexer.at);
         }
-        Ok(Some(Node { text, tokens: &self.tokens }))
+        let (root, limits) = (Node { text, tokens: &self.tokens }, self.syntax.limits);
+        if limits == Limits::DEFAULT || limits.admit(root) { Ok(Some(root)) } else { Err(0) }
     }
 }
 
-struct Lexer<'a> {
-    bytes: &'a [u8],
-    at: usize,
+pub(super) struct Lexer<'a> {
+    pub bytes: &'a [u8],
+    pub at: usize,
     syntax: Syntax,
-    tokens: &'a mut Vec<Token>,
+    pub tokens: &'a mut Vec<Token>,
 }
 
 impl Lexer<'_> {
     /// The next byte that is not white space or a comment.
     #[inline(always)]
-    fn peek(&mut self) -> Option<u8> {
+    pub fn peek(&mut self) -> Option<u8> {
         loop {
             match *self.bytes.get(self.at)? {
                 b' ' => self.at += 1,
@@ -135,17 +169,18 @@ impl Lexer<'_> {
     }
 
     #[inline(always)]
-    fn eat(&mut self, byte: u8) -> bool {
+    pub fn eat(&mut self, byte: u8) -> bool {
         let found = self.peek() == Some(byte);
         self.at += usize::from(found);
         found
     }
 
+    #[inline(always)]
     fn push(&mut self, kind: Kind, start: usize) {
         self.tokens.push(Token { kind, start, end: self.at, span: 1 });
     }
 
-    fn value(&mut self, depth: usize) -> Option<()> {
+    pub fn value(&mut self, depth: usize) -> Option<()> {
         match self.peek()? {
             b'{' => self.container(Kind::Object, b'}', depth),
             b'[' => self.container(Kind::Array, b']', depth),
@@ -155,7 +190,7 @@ impl Lexer<'_> {
     }
 
     fn container(&mut self, kind: Kind, closer: u8, depth: usize) -> Option<()> {
-        (depth < MAX_DEPTH).then_some(())?;
+        (depth < self.syntax.limits.depth).then_some(())?;
         let index = self.tokens.len();
         self.push(kind, self.at);
         self.at += 1;
@@ -171,6 +206,7 @@ impl Lexer<'_> {
         Some(())
     }
 
+    #[inline(always)]
     fn key(&mut self) -> Option<()> {
         if matches!(self.peek()?, b'"' | b'\'') {
             return self.string();
@@ -188,6 +224,7 @@ impl Lexer<'_> {
         count
     }
 
+    #[inline(always)]
     fn string(&mut self) -> Option<()> {
         let quote = self.bytes[self.at];
         (quote == b'"' || self.syntax.single_quotes).then_some(())?;
@@ -235,7 +272,7 @@ impl Lexer<'_> {
 }
 
 /// How many bytes come before the first quote, backslash or control character. Looks at eight at a time.
-#[inline]
+#[inline(always)]
 pub(super) fn plain_length(bytes: &[u8], quote: u8) -> usize {
     let each = |byte: u8| u64::from_le_bytes([byte; 8]);
     // A borrow may mark later bytes wrongly, but the first mark is right.

@@ -141,8 +141,9 @@ impl Writer {
 
     fn nullable_values<'a>(&'a self, array: &ArrayRef, data_type: &DataType, depth: usize) -> Result<Cells<'a>> {
         let (nulls, present) = (array.logical_nulls(), self.present_values(array, data_type, depth)?);
+        let Some(nulls) = nulls.filter(|nulls| nulls.null_count() > 0) else { return Ok(present) };
         Ok(Box::new(move |row, out| {
-            if nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row)) {
+            if nulls.is_valid(row) {
                 return present(row, out);
             }
             out.push_str("null");
@@ -176,7 +177,7 @@ impl Writer {
                     BASE64_STANDARD.encode_string(bytes.value(row), out);
                     Ok(())
                 };
-                quoted(Box::new(encoded), |_| true)
+                quoted(Box::new(encoded))
             }
             DataType::String | DataType::Collated(_) => {
                 let texts = array.as_string_view().clone();
@@ -187,25 +188,37 @@ impl Writer {
             }
             // JSON has no numbers for infinity and NaN.
             DataType::Float | DataType::Double => {
-                quoted(self.scalars.cells(array, data_type)?, |text| text.ends_with(char::is_alphabetic))
+                let cells = self.scalars.cells(array, data_type)?;
+                Box::new(move |row, out| {
+                    let start = out.len();
+                    cells(row, out)?;
+                    if out.ends_with(['N', 'y']) {
+                        out.insert(start, '"');
+                        out.push('"');
+                    }
+                    Ok(())
+                })
             }
             bare if bare.is_numeric() || *bare == DataType::Boolean => self.scalars.cells(array, data_type)?,
-            _ => quoted(self.scalars.cells(array, data_type)?, |_| true),
+            tame if self.scalars.is_tame(tame) => {
+                let cells = self.scalars.cells(array, data_type)?;
+                Box::new(move |row, out| {
+                    out.push('"');
+                    cells(row, out).map(|()| out.push('"'))
+                })
+            }
+            _ => quoted(self.scalars.cells(array, data_type)?),
         })
     }
 }
 
-fn quoted(cells: Cells<'_>, needs_quotes: fn(&str) -> bool) -> Cells<'_> {
+fn quoted(cells: Cells<'_>) -> Cells<'_> {
     let scratch = RefCell::new(String::new());
     Box::new(move |row, out| {
         let text = &mut *scratch.borrow_mut();
         text.clear();
         cells(row, text)?;
-        if needs_quotes(text) {
-            write_string(text, out)
-        } else {
-            out.push_str(text)
-        }
+        write_string(text, out);
         Ok(())
     })
 }

@@ -58,7 +58,12 @@ impl Analyzer<'_> {
             string(&type_json::to_json(&DataType::Struct(schema.clone()))),
             Expr::literal(options, DataType::map(DataType::String, DataType::String, true)),
         ];
-        let collection = self.call(if format == RecordFormat::Json { "json_records" } else { "csv_records" }, args)?;
+        let function = match format {
+            RecordFormat::Csv => "csv_records",
+            RecordFormat::Json => "json_records",
+            RecordFormat::Xml => "xml_records",
+        };
+        let collection = self.call(function, args)?;
         let row_type = DataType::Struct(schema.clone()).without_char_lengths().as_nullable();
         let row = Column::new("record", row_type.clone(), false);
         let DataType::Struct(fields) = &row_type else { unreachable!("a struct stays one") };

@@ -10,7 +10,7 @@ use favilla_common::Result;
 use favilla_functions::text;
 
 use super::errors::invalid_path;
-use super::records::{Document, Kind, is_space};
+use favilla_records::xml::{Document, Kind, is_space};
 
 pub struct Query {
     source: String,

@@ -5,7 +5,7 @@ use favilla_common::{Error, Result};
 
 use super::library::{self, Function};
 use super::{Kind, invalid_path, is_space};
-use crate::xml::records::is_name_part;
+use favilla_records::xml::is_name_part;
 
 const MAX_NESTING: usize = 64;
 
@@ -131,7 +131,9 @@ impl<'a> Parser<'a> {
     }
 
     fn name(&mut self) -> Option<&'a str> {
-        self.rest.starts_with(|c: char| c.is_alphabetic() || c == '_').then(|| self.take_while(is_name_part))
+        // In Spark's lexer, whatever is no delimiter continues a name.
+        let continues = |c: char| is_name_part(c) || !c.is_ascii() || "{}?%#&;~`".contains(c);
+        self.rest.starts_with(|c: char| c.is_alphabetic() || c == '_').then(|| self.take_while(continues))
     }
 
     fn literal(&mut self) -> Result<Option<String>> {

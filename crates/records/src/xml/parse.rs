@@ -3,19 +3,19 @@
 //! Spark reads a stream of events, and goes on from wherever a bad value left it. That decides which fields of a
 //! malformed record survive, so this too moves one cursor through the document and never repairs it.
 
-use std::collections::HashMap;
 use std::ops::Range;
 
-use arrow::array::ArrayRef;
+use arrow::array::{ArrayRef, RecordBatch};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD_NO_PAD;
 use data_encoding::HEXUPPER_PERMISSIVE;
 
+use crate::builder::Builder;
+use crate::scalars::{ScalarReader, parse_double};
+use crate::{Fault, Mode, Policy, fail_fast, variants};
 use favilla_common::{Config, DataType, Options, Result};
 use favilla_functions::settings::{BINARY_OUTPUT_STYLE, BinaryStyle};
-use favilla_records::builder::Builder;
-use favilla_records::scalars::{ScalarReader, parse_double};
-use favilla_records::{Mode, Policy, fail_fast};
+use foldhash::HashMap;
 
 use super::dialect::Dialect;
 use super::{Document, Extent, Kind, variant};
@@ -27,6 +27,12 @@ pub struct Parser {
     rows: Builder,
     mode: Mode,
     corrupt_position: Option<usize>,
+    /// Whether each record is the one variant of its row.
+    is_single: bool,
+    /// Whether the fields after one that does not fit stay NULL, as they do in a document of many records.
+    pub stops_at_misfit: bool,
+    /// That of the last record that had one, until it is taken.
+    pub fault: Option<Fault>,
 }
 
 struct Rules {
@@ -49,13 +55,14 @@ impl Layout {
     fn new(column: &Builder, dialect: &Dialect, wildcard: &str) -> Self {
         let children = column.children.iter().map(|child| Self::new(child, dialect, wildcard)).collect();
         let DataType::Struct(fields) = &column.data_type else { return Self { children, ..Self::default() } };
+        let keys = fields.iter().map(|field| dialect.key(&field.name).into_owned());
+        let mut positions: HashMap<_, _> = keys.clone().zip(0..).collect();
+        // The names as the schema spells them are found without folding their case.
+        let spelt: Vec<_> =
+            fields.iter().zip(keys).map(|(field, key)| (field.name.to_string(), positions[&key])).collect();
+        positions.extend(spelt);
         let position = |name: &str| fields.iter().position(|field| &*field.name == name);
-        Self {
-            positions: fields.iter().map(|field| dialect.key(&field.name).into_owned()).zip(0..).collect(),
-            value: position(&dialect.value_tag),
-            wildcard: position(wildcard),
-            children,
-        }
+        Self { positions, value: position(&dialect.value_tag), wildcard: position(wildcard), children }
     }
 }
 
@@ -72,7 +79,27 @@ impl Parser {
         let mut layout = Layout::new(&rows, &rules.dialect, options.get("wildcardColName").unwrap_or("xs_any"));
         let corrupt_position = policy.corrupt_position(fields)?;
         layout.positions.retain(|_, position| Some(*position) != corrupt_position);
-        Ok(Self { rules, layout, document: Document::default(), rows, mode: policy.mode, corrupt_position })
+        variants::check_single_column(fields, options, config)?;
+        Ok(Self {
+            rules,
+            layout,
+            document: Document::default(),
+            is_single: *schema != DataType::Variant && variants::single_column(options).is_some(),
+            rows,
+            mode: policy.mode,
+            corrupt_position,
+            stops_at_misfit: false,
+            fault: None,
+        })
+    }
+
+    pub fn rows(&self) -> usize {
+        self.rows.len()
+    }
+
+    /// Adds a row whose fields are all NULL.
+    pub fn push_empty(&mut self) {
+        self.rows.close();
     }
 
     pub fn push(&mut self, record: Option<&str>) -> Result<()> {
@@ -80,36 +107,62 @@ impl Parser {
             self.rows.push_null();
             return Ok(());
         };
-        let (row, read) = (self.rows.len(), self.document.read(record, Extent::Record));
-        let is_variant = self.rows.data_type == DataType::Variant;
-        let complete = read.as_ref().ok().and_then(|()| {
-            let attributes = self.document.attributes(1);
-            let mut cursor = Cursor { rules: &self.rules, document: &self.document, at: attributes.end };
-            if is_variant {
-                return cursor.variant(1, &mut self.rows).map(|()| true);
-            }
+        self.push_part(record, record)
+    }
+
+    /// Takes a record that is part of `source`, which is what the column for corrupt records would get.
+    pub fn push_part(&mut self, record: &str, source: &str) -> Result<()> {
+        if let Err(error) = self.document.read(record, Extent::Record) {
+            return self.push_malformed(record, source, Fault::Syntax(error.message.trim_end_matches('.').into()));
+        }
+        let (row, attributes) = (self.rows.len(), self.document.attributes(1));
+        let (rules, document, stops_at_misfit) = (&self.rules, &self.document, self.stops_at_misfit);
+        let mut cursor = Cursor { rules, document, at: attributes.end, stops_at_misfit, fault: None };
+        let complete = if self.rows.data_type == DataType::Variant {
+            cursor.variant(1, &mut self.rows).map(|()| true)
+        } else if self.is_single {
+            let column = self.rows.children.iter_mut().find(|column| column.data_type == DataType::Variant);
+            column.map_or(Some(()), |column| cursor.variant(1, column)).map(|()| true)
+        } else {
             cursor.fields(&self.layout, &mut self.rows, attributes)
-        });
-        match (complete, self.mode) {
-            (Some(true), _) if is_variant => {}
-            (_, Mode::Permissive) if is_variant => self.rows.push_null(),
-            (Some(true), _) => self.rows.close(),
-            (_, Mode::FailFast) => {
-                let cause = read.err().map_or("a value does not fit its type".into(), |error| error.message.clone());
-                return Err(fail_fast(record, cause));
+        };
+        let fault = cursor.fault;
+        match complete {
+            Some(true) if self.rows.data_type == DataType::Variant => return Ok(()),
+            Some(true) => {
+                self.rows.close();
+                return Ok(());
             }
-            (_, Mode::DropMalformed) => self.rows.truncate(row),
-            (_, Mode::Permissive) => {
-                if complete.is_none() {
-                    self.rows.truncate(row);
-                }
+            Some(false) => {}
+            None => self.rows.truncate(row),
+        }
+        self.push_malformed(
+            record,
+            source,
+            fault.unwrap_or_else(|| Fault::Syntax("a value does not fit its type".into())),
+        )
+    }
+
+    /// Ends the row of a malformed record.
+    #[cold]
+    pub fn push_malformed(&mut self, record: &str, source: &str, fault: Fault) -> Result<()> {
+        match self.mode {
+            Mode::FailFast => return Err(fail_fast(record, fault)),
+            Mode::DropMalformed => self.rows.truncate(self.rows.len()),
+            Mode::Permissive if self.rows.data_type == DataType::Variant => self.rows.push_null(),
+            Mode::Permissive => {
                 if let Some(position) = self.corrupt_position {
-                    self.rows.children[position].push_bytes(record.as_bytes());
+                    self.rows.children[position].push_bytes(source.as_bytes());
                 }
                 self.rows.close();
             }
         }
+        self.fault = Some(fault);
         Ok(())
+    }
+
+    pub fn finish_batch(&mut self) -> Result<RecordBatch> {
+        self.rows.finish_batch()
     }
 
     pub fn finish(&mut self) -> Result<ArrayRef> {
@@ -122,6 +175,8 @@ struct Cursor<'a> {
     rules: &'a Rules,
     document: &'a Document,
     at: usize,
+    stops_at_misfit: bool,
+    fault: Option<Fault>,
 }
 
 impl Cursor<'_> {
@@ -140,7 +195,8 @@ impl Cursor<'_> {
     /// Fills the fields of the next row, without closing it. Returns whether every child fitted.
     fn fields(&mut self, layout: &Layout, row: &mut Builder, attributes: Range<usize>) -> Option<bool> {
         let (document, dialect, before) = (self.document, &self.rules.dialect, row.len());
-        let position = |name: &str| layout.positions.get(&*dialect.key(name)).copied();
+        let position =
+            |name: &str| layout.positions.get(name).or_else(|| layout.positions.get(&*dialect.key(name))).copied();
         let mut name = String::new();
         for attribute in attributes.filter(|_| !dialect.skips_attributes) {
             name.clone_from(&dialect.attribute_prefix);
@@ -169,7 +225,9 @@ impl Cursor<'_> {
                 if is_array { (&layout.children[0], &mut column.children[0]) } else { (layout, column) };
             // Of repeated elements, a field that is no array keeps the last.
             let kept = if is_array { column.len() } else { before };
-            column.truncate(kept);
+            if column.len() > kept {
+                column.truncate(kept);
+            }
             let fitted = match column.data_type {
                 _ if is_text => Some(self.scalar(document.text(node), column)?),
                 DataType::Struct(_) => self.structure(layout, column, document.attributes(node)),
@@ -181,6 +239,11 @@ impl Cursor<'_> {
                 None => {
                     column.truncate(kept);
                     complete = false;
+                    let text = document.children(node).next().map_or("", |first| document.text(first));
+                    self.fault.get_or_insert_with(|| Fault::value(document.name(node), text, &column.data_type));
+                    if self.stops_at_misfit {
+                        break;
+                    }
                 }
             }
         }
@@ -270,7 +333,7 @@ impl Cursor<'_> {
     }
 
     fn scalar(&self, written: &str, column: &mut Builder) -> Option<()> {
-        let Some(text) = self.rules.dialect.value(written) else {
+        let Some(text) = self.rules.dialect.value(written).filter(|_| column.data_type != DataType::Null) else {
             column.push_null();
             return Some(());
         };

@@ -2,12 +2,12 @@
 
 use std::borrow::Cow;
 
+use crate::scalars::parse_boolean;
 use favilla_common::Result;
 use favilla_common::errors::limit_exceeded;
 use favilla_common::types::{MAX_DECIMAL_PRECISION, MAX_TYPE_DEPTH};
 use favilla_functions::decimal;
 use favilla_functions::variant::{Decoded, Encoder};
-use favilla_records::scalars::parse_boolean;
 use indexmap::IndexMap;
 
 use super::dialect::Dialect;

@@ -1,17 +1,17 @@
 //! Finds the struct that holds a set of XML records.
 
-use std::collections::BTreeMap;
-
+use crate::json::{decimal_type, wider_scalar};
+use crate::scalars::{ScalarReader, parse_boolean, parse_double};
 use favilla_common::errors::limit_exceeded;
 use favilla_common::types::MAX_TYPE_DEPTH;
 use favilla_common::{Config, DataType, Field, Options, Result};
 use favilla_functions::pattern::Pattern;
-use favilla_records::json::{decimal_type, wider_scalar};
-use favilla_records::scalars::{ScalarReader, parse_boolean, parse_double};
+use indexmap::IndexMap;
 use itertools::Itertools;
 
 use super::dialect::Dialect;
 use super::{Document, Extent, Kind};
+use crate::{Fault, Mode, Policy, fail_fast, variants};
 
 #[derive(Clone)]
 enum Shape {
@@ -21,7 +21,7 @@ enum Shape {
 }
 
 /// Names as first written and their shapes, by [`Dialect::key`].
-type Members = BTreeMap<String, (String, Shape)>;
+type Members = IndexMap<String, (String, Shape), foldhash::fast::RandomState>;
 
 const UNKNOWN: Shape = Shape::Scalar(DataType::Null);
 
@@ -33,6 +33,8 @@ pub struct Inference {
     date: Option<Pattern>,
     all_strings: bool,
     prefers_decimal: bool,
+    policy: Policy,
+    single_column: Option<Field>,
     document: Document,
     shape: Shape,
 }
@@ -47,22 +49,98 @@ impl Inference {
             date: options.flag("preferDate")?.unwrap_or(true).then_some(date),
             all_strings: options.flag("inferSchema")? == Some(false),
             prefers_decimal: options.flag("prefersDecimal")?.unwrap_or(false),
+            policy: Policy::new(options, config),
+            single_column: variants::single_column(options).map(variants::single_field),
             document: Document::default(),
-            shape: Shape::Struct(Members::new()),
+            shape: Shape::Struct(Members::default()),
         })
     }
 
     /// Fails if the record is not well formed.
     pub fn add(&mut self, record: &str) -> Result<()> {
         self.document.read(record, Extent::Record)?;
+        if matches!(&self.shape, Shape::Struct(members) if self.holds_parts(members, 1)) {
+            return Ok(());
+        }
         let mut members = self.content(1, 0)?;
         self.add_attributes(1, &mut members);
-        let known = std::mem::replace(&mut self.shape, UNKNOWN);
-        self.shape = self.wider(known, Shape::Struct(members));
+        self.widen(Shape::Struct(members));
         Ok(())
     }
 
+    /// Like [`Self::add`], but the mode decides about a record that is not well formed. Gives the fault of such a one.
+    pub fn add_record(&mut self, record: &str) -> Result<Option<Fault>> {
+        match self.add(record) {
+            Err(error) if !error.condition.starts_with("FAVILLA_") => {
+                let fault = Fault::Syntax(error.message.trim_end_matches('.').into());
+                self.add_malformed(record, &fault).map(|()| Some(fault))
+            }
+            outcome => outcome.map(|()| None),
+        }
+    }
+
+    pub fn add_malformed(&mut self, record: &str, fault: &Fault) -> Result<()> {
+        match self.policy.mode {
+            Mode::FailFast => return Err(fail_fast(record, fault)),
+            Mode::DropMalformed => {}
+            Mode::Permissive => {
+                let mut members = Members::default();
+                self.repeat(&mut members, &self.policy.corrupt_column, Shape::Scalar(DataType::String));
+                self.widen(Shape::Struct(members));
+            }
+        }
+        Ok(())
+    }
+
+    pub fn merge(mut self, other: Self) -> Self {
+        self.widen(other.shape);
+        self
+    }
+
+    fn widen(&mut self, found: Shape) {
+        let known = std::mem::replace(&mut self.shape, UNKNOWN);
+        self.shape = self.wider(known, found);
+    }
+
+    /// Whether the element plainly adds nothing to `members`, which spares most records all allocation.
+    fn holds_parts(&self, members: &Members, element: usize) -> bool {
+        let (document, mut seen) = (&self.document, 0_u128);
+        let attributes = document.attributes(element).filter(|_| !self.dialect.skips_attributes);
+        let content = document
+            .children(element)
+            .filter(|node| document.kind(*node) == Kind::Element || !document.is_blank(*node));
+        attributes.chain(content).all(|node| {
+            let name = self.dialect.field(document, node);
+            match members.get_full(&*name).or_else(|| members.get_full(&*self.dialect.key(&name))) {
+                Some((.., (_, Shape::Array(item)))) => self.holds(item, node),
+                Some((at, _, (_, shape))) if at < u128::BITS as usize && seen & 1 << at == 0 => {
+                    seen |= 1 << at;
+                    self.holds(shape, node)
+                }
+                _ => false,
+            }
+        })
+    }
+
+    fn holds(&self, shape: &Shape, node: usize) -> bool {
+        let document = &self.document;
+        let text = match document.kind(node) {
+            Kind::Element if document.after(node) == node + 2 => return true,
+            Kind::Element if document.after(node) == node + 3 && document.kind(node + 1) == Kind::Text => {
+                document.text(node + 1)
+            }
+            Kind::Element => return matches!(shape, Shape::Struct(members) if self.holds_parts(members, node)),
+            _ => document.text(node),
+        };
+        let Shape::Scalar(known) = shape else { return false };
+        self.scalars.plainly_fits(text, known)
+            || matches!(self.scalar(text), Shape::Scalar(found) if found == *known || found == DataType::Null)
+    }
+
     pub fn data_type(&self) -> DataType {
+        if let Some(field) = &self.single_column {
+            return DataType::structure([field.clone()]);
+        }
         self.shape.data_type().unwrap_or_else(|| DataType::structure([]))
     }
 
@@ -70,7 +148,7 @@ impl Inference {
         if depth > MAX_TYPE_DEPTH {
             return Err(limit_exceeded("nesting of an XML record", MAX_TYPE_DEPTH));
         }
-        let (document, mut members) = (&self.document, Members::new());
+        let (document, mut members) = (&self.document, Members::default());
         for node in document.children(element) {
             if document.kind(node) == Kind::Element {
                 self.repeat(&mut members, self.dialect.name(document.name(node)), self.element(node, depth + 1)?);

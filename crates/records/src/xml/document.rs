@@ -58,6 +58,13 @@ impl Document {
         self.texts.clear();
         (self.open, self.has_element) = (0, false);
         self.push(Kind::Root, "", "");
+        if extent == Extent::Record && self.read_simple(text).is_some() {
+            self.nodes[0].after = self.nodes.len();
+            return Ok(());
+        }
+        self.nodes.truncate(1);
+        self.texts.clear();
+        (self.open, self.has_element, self.in_text) = (0, false, false);
         if text.starts_with('\u{feff}') {
             return Err(malformed_xml("it starts with a byte order mark"));
         }
@@ -65,11 +72,82 @@ impl Document {
         if !self.has_element {
             return Err(malformed_xml("it has no element"));
         }
-        if self.texts.contains(|c| !is_legal(c)) {
+        let is_suspect = |byte: u8| (byte < b' ') & (byte != b'\n') | (byte == 0xEF);
+        if self.texts.bytes().fold(false, |found, byte| found | is_suspect(byte))
+            && self.texts.contains(|c| !is_legal(c))
+        {
             return Err(malformed_xml("it has a control character"));
         }
         self.nodes[0].after = self.nodes.len();
         Ok(())
+    }
+
+    /// Reads a sound record that has only elements, plain attributes and plain text, whose parts need no copying.
+    fn read_simple(&mut self, text: &str) -> Option<()> {
+        let bytes = text.as_bytes();
+        let is_unusual = |byte: u8| {
+            (byte < b' ') & (byte != b'\n') & (byte != b'\t') | (byte == b'&') | (byte == b']') | (byte == 0xEF)
+        };
+        if bytes.first() != Some(&b'<') || bytes.iter().fold(false, |found, byte| found | is_unusual(*byte)) {
+            return None;
+        }
+        self.texts.push_str(text);
+        let mut at = 0;
+        loop {
+            at += 1;
+            if *bytes.get(at)? == b'/' {
+                let name = &bytes[self.nodes[self.open].name.clone()];
+                (self.open != 0 && bytes[at + 1..].strip_prefix(name)?.first() == Some(&b'>')).then_some(())?;
+                at += name.len() + 2;
+                self.end();
+            } else {
+                at = self.simple_start(bytes, at)?;
+            }
+            if self.open == 0 {
+                return Some(());
+            }
+            let end = at + bytes[at..].iter().position(|byte| *byte == b'<')?;
+            if end > at {
+                self.add(Kind::Text, 0..0, at..end);
+            }
+            at = end;
+        }
+    }
+
+    /// Reads a start tag from its name on, and gives its end.
+    #[inline]
+    fn simple_start(&mut self, bytes: &[u8], mut at: usize) -> Option<usize> {
+        let name_at = |start: usize| {
+            let is_part = |byte: &&u8| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-' | b'.' | b':');
+            let starts = bytes.get(start).is_some_and(|first| first.is_ascii_alphabetic() || *first == b'_');
+            starts.then(|| start..start + bytes[start..].iter().take_while(is_part).count())
+        };
+        let name = name_at(at)?;
+        at = name.end;
+        self.add(Kind::Element, name, 0..0);
+        self.open = self.nodes.len() - 1;
+        loop {
+            match bytes[at..] {
+                [b'>', ..] => return Some(at + 1),
+                [b'/', b'>', ..] => {
+                    self.end();
+                    return Some(at + 2);
+                }
+                [b' ', b'/', ..] => at += 1,
+                [b' ', ..] => {
+                    let name = name_at(at + 1)?;
+                    let value = bytes[name.end..].strip_prefix(b"=\"")?;
+                    let length = value.iter().position(|byte| matches!(byte, b'"' | b'<' | b'\n' | b'\t'))?;
+                    let is_repeat = |node: &Node| bytes[node.name.clone()] == bytes[name.clone()];
+                    let earlier = &self.nodes[self.open + 1..];
+                    (value[length] == b'"' && earlier.len() < 64 && !earlier.iter().any(is_repeat)).then_some(())?;
+                    let start = name.end + 2;
+                    self.add(Kind::Attribute, name, start..start + length);
+                    at = start + length + 1;
+                }
+                _ => return None,
+            }
+        }
     }
 
     /// Reads a document, or the text of an entity inside `nesting` others.
@@ -83,7 +161,9 @@ impl Document {
                 Event::Empty(tag) => self.start(&tag, extent, entities).map(|()| self.end())?,
                 Event::End(_) => self.end(),
                 Event::Text(text) if self.open == 0 && text.chars().all(is_space) => {}
-                Event::Text(text) if text.contains("]]>") => return Err(malformed_xml("a text holds ]]>")),
+                Event::Text(text) if text.as_bytes().contains(&b'>') && text.contains("]]>") => {
+                    return Err(malformed_xml("a text holds ]]>"));
+                }
                 Event::Text(text) => self.add_text(&text.xml10_content())?,
                 Event::CData(text) => self.add_text(&text.xml10_content())?,
                 Event::GeneralRef(name) => match character(&name)? {
@@ -110,6 +190,11 @@ impl Document {
             self.texts.push_str(part);
             self.texts.len() - part.len()..self.texts.len()
         });
+        self.add(kind, name, text);
+    }
+
+    #[inline]
+    fn add(&mut self, kind: Kind, name: Range<usize>, text: Range<usize>) {
         self.nodes.push(Node { kind, name, text, parent: self.open, after: self.nodes.len() + 1 });
         self.in_text = kind == Kind::Text;
     }
@@ -138,6 +223,9 @@ impl Document {
         }
         self.push(Kind::Element, checked_name(tag.name().0)?, "");
         (self.open, self.has_element) = (self.nodes.len() - 1, true);
+        if tag.attributes_raw().is_empty() {
+            return Ok(());
+        }
         for attribute in tag.attributes().with_checks(false) {
             let attribute = attribute.map_err(malformed_xml)?;
             self.push(Kind::Attribute, checked_name(attribute.key.0)?, "");
@@ -180,27 +268,30 @@ impl Document {
     }
 
     fn end(&mut self) {
-        self.push(Kind::End, "", "");
+        self.add(Kind::End, 0..0, 0..0);
         self.nodes[self.open].after = self.nodes.len();
         self.open = self.parent(self.open);
     }
 
     /// Past the last node, all are end marks.
+    #[inline]
     pub fn kind(&self, node: usize) -> Kind {
         self.nodes.get(node).map_or(Kind::End, |node| node.kind)
     }
 
+    #[inline]
     pub fn name(&self, node: usize) -> &str {
         &self.texts[self.nodes[node].name.clone()]
     }
 
     /// Empty for an element.
+    #[inline]
     pub fn text(&self, node: usize) -> &str {
         &self.texts[self.nodes[node].text.clone()]
     }
 
     pub fn is_blank(&self, node: usize) -> bool {
-        self.text(node).chars().all(is_space)
+        self.text(node).bytes().all(|byte| is_space(byte.into()))
     }
 
     /// The root is node zero, and its own parent.
@@ -212,6 +303,7 @@ impl Document {
         self.nodes[node].after
     }
 
+    #[inline]
     pub fn attributes(&self, node: usize) -> Range<usize> {
         let is_own = |at: &usize| self.kind(*at) == Kind::Attribute && self.parent(*at) == node;
         node + 1..node + 1 + (node + 1..).take_while(is_own).count()
@@ -248,8 +340,9 @@ pub fn is_legal(c: char) -> bool {
 }
 
 pub fn is_name(name: &str) -> bool {
+    let is_usual = || name.bytes().fold(true, |all, byte| all & (byte.is_ascii_alphanumeric() | (byte == b'_')));
     name.starts_with(|c: char| c.is_alphabetic() || matches!(c, '_' | ':'))
-        && name.chars().all(|c| c == ':' || is_name_part(c))
+        && (is_usual() || name.chars().all(|c| c == ':' || is_name_part(c)))
 }
 
 pub fn is_name_part(c: char) -> bool {

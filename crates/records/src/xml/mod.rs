@@ -1,10 +1,11 @@
-//! XML text to and from Arrow, by Spark's rules. It knows nothing of functions, files or encodings.
+//! XML text to and from Arrow, by Spark's rules.
 
 mod dialect;
 mod document;
 mod entities;
 mod infer;
 mod parse;
+pub mod tags;
 mod variant;
 mod write;
 

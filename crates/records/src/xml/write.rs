@@ -6,17 +6,18 @@ use std::ops::Range;
 use arrow::array::{Array, ArrayRef, AsArray, StringViewArray};
 use arrow::buffer::{NullBuffer, OffsetBuffer};
 
+use crate::Cells;
+use crate::scalars::{ScalarWriter, copied};
 use favilla_common::errors::unsupported;
 use favilla_common::types::MAX_DECIMAL_PRECISION;
 use favilla_common::{Config, DataType, Fields, Options, Result, Value, stack};
 use favilla_functions::variant::{self, Decoded, Variant};
 use favilla_functions::{arrays, rows, text};
-use favilla_records::Cells;
-use favilla_records::scalars::{ScalarWriter, copied};
 
 use super::dialect::Dialect;
 use super::document::{is_legal, is_name};
 use super::errors::{invalid_xml_option, unwritable_xml};
+use super::{Document, Extent};
 
 #[derive(Clone)]
 pub struct Writer {
@@ -64,11 +65,40 @@ impl Writer {
     pub fn records<'a>(&'a self, structs: &ArrayRef, data_type: &DataType) -> Result<Cells<'a>> {
         let column = self.column(structs, data_type, false)?;
         Ok(Box::new(move |row, out| {
-            let mut pen = Pen { writer: self, out, scratch: String::new(), depth: 0, last: Last::Text };
+            let mut pen = Pen { writer: self, out, depth: 0, last: Last::Text };
             pen.element(&self.row_tag, &column, row)?;
             out.extend(self.indent.is_empty().then_some('\n'));
             Ok(())
         }))
+    }
+
+    /// Like [`Self::records`], for a record inside a document's root. It starts on a new line.
+    pub fn nested_records<'a>(&'a self, structs: &ArrayRef, data_type: &DataType) -> Result<Cells<'a>> {
+        let column = self.column(structs, data_type, false)?;
+        Ok(Box::new(move |row, out| {
+            out.extend(self.indent.is_empty().then_some('\n'));
+            Pen { writer: self, out, depth: 1, last: Last::Text }.element(&self.row_tag, &column, row)
+        }))
+    }
+
+    /// What comes before the first record of a document, and after the last.
+    pub fn frame(&self, options: &Options) -> Result<[String; 2]> {
+        let mut head = match options.get("declaration").unwrap_or(r#"version="1.0" encoding="UTF-8" standalone="yes""#)
+        {
+            "" => String::new(),
+            declaration => format!("<?xml {declaration}?>\n"),
+        };
+        let (given, mut root) = (options.get("rootTag").unwrap_or("ROWS"), Document::default());
+        root.read(&format!("<{given}/>"), Extent::Record).map_err(|_| {
+            invalid_xml_option(format_args!("rootTag is a name and maybe attributes, unlike '{given}'"))
+        })?;
+        head.extend(["<", root.name(1)]);
+        for attribute in root.attributes(1) {
+            head.extend([" ", root.name(attribute), "=\""]);
+            escape(root.text(attribute), true, &mut head)?;
+            head.push('"');
+        }
+        Ok([head + ">", format!("\n</{}>", root.name(1))])
     }
 
     fn column<'a>(&'a self, array: &ArrayRef, data_type: &DataType, is_attribute: bool) -> Result<Column<'a>> {
@@ -166,7 +196,6 @@ enum Last {
 struct Pen<'a> {
     writer: &'a Writer,
     out: &'a mut String,
-    scratch: String,
     depth: usize,
     last: Last,
 }
@@ -241,7 +270,13 @@ impl Pen<'_> {
         if self.last == Last::Element {
             self.new_line();
         }
-        self.out.extend(if self.last == Last::OpenTag { ["", "", "/>"] } else { ["</", name, ">"] });
+        if self.last == Last::OpenTag {
+            self.out.push_str("/>");
+        } else {
+            self.out.push_str("</");
+            self.out.push_str(name);
+            self.out.push('>');
+        }
         self.last = Last::Element;
         Ok(())
     }
@@ -281,25 +316,15 @@ impl Pen<'_> {
     }
 
     fn scalar(&mut self, column: &Column, row: usize, in_attribute: bool) -> Result<()> {
-        self.scratch.clear();
+        let start = self.out.len();
         match &column.values {
-            _ if column.is_null(row) => self.scratch.extend(self.writer.dialect.null_value.as_deref()),
-            Values::Scalar(cells) => cells(row, &mut self.scratch)?,
+            _ if column.is_null(row) => self.out.extend(self.writer.dialect.null_value.as_deref()),
+            Values::Scalar(cells) => cells(row, self.out)?,
             _ => return Err(unsupported("an XML attribute that is an array, a map, a struct or a variant")),
         }
-        let mut previous = ']';
-        for c in self.scratch.chars() {
-            match c {
-                '<' => self.out.push_str("&lt;"),
-                '&' => self.out.push_str("&amp;"),
-                '>' if !in_attribute && previous == ']' => self.out.push_str("&gt;"),
-                '"' if in_attribute => self.out.push_str("&quot;"),
-                '\t' | '\n' if !in_attribute => self.out.push(c),
-                '\t' | '\n' | '\r' => drop(write!(self.out, "&#x{:x};", c as u32)),
-                _ if is_legal(c) => self.out.push(c),
-                _ => return Err(unwritable_xml(format_args!("the character U+{:04X}", c as u32))),
-            }
-            previous = c;
+        let is_special = |byte: u8| matches!(byte, 0..b' ' | b'<' | b'>' | b'&' | b'"' | 0xEF);
+        if self.out.as_bytes()[start..].iter().fold(false, |found, byte| found | is_special(*byte)) {
+            escape(&self.out.split_off(start), in_attribute, self.out)?;
         }
         Ok(())
     }
@@ -322,4 +347,22 @@ impl Pen<'_> {
             self.out.extend(std::iter::repeat_n(self.writer.indent.as_str(), self.depth));
         }
     }
+}
+
+fn escape(text: &str, in_attribute: bool, out: &mut String) -> Result<()> {
+    let mut previous = ']';
+    for c in text.chars() {
+        match c {
+            '<' => out.push_str("&lt;"),
+            '&' => out.push_str("&amp;"),
+            '>' if !in_attribute && previous == ']' => out.push_str("&gt;"),
+            '"' if in_attribute => out.push_str("&quot;"),
+            '\t' | '\n' if !in_attribute => out.push(c),
+            '\t' | '\n' | '\r' => drop(write!(out, "&#x{:x};", c as u32)),
+            _ if is_legal(c) => out.push(c),
+            _ => return Err(unwritable_xml(format_args!("the character U+{:04X}", c as u32))),
+        }
+        previous = c;
+    }
+    Ok(())
 }
