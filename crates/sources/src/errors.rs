@@ -1,5 +1,7 @@
 //! The error conditions of reading and writing files.
 
+pub use favilla_binary::calendar::ancient_read;
+
 favilla_common::conditions! {
     format_not_found(provider: Text) = Spark, "DATA_SOURCE_NOT_FOUND", "42K02",
         "There is no data source named {provider}.";
@@ -66,11 +68,6 @@ favilla_common::conditions! {
 
     illegal_parquet_type(parquetType: Text) = Analysis, "PARQUET_TYPE_ILLEGAL", "42846",
         "The Parquet type {parquetType} has no Spark type.";
-
-    ancient_read(format: Text, config: Quoted, option: Quoted)
-        = Upgrade, "INCONSISTENT_BEHAVIOR_CROSS_VERSION.READ_ANCIENT_DATETIME", "42K0B",
-        "A {format} file holds a very old date or timestamp and does not name its calendar. \
-         Set {config} or the option {option} to LEGACY or CORRECTED.";
 
     path_exists(outputPath: Text) = Analysis, "PATH_ALREADY_EXISTS", "42K04",
         "{outputPath} already exists. Use the mode overwrite or append to write there.";

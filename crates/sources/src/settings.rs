@@ -1,11 +1,11 @@
 //! The settings of reading and writing files.
 
+pub use favilla_binary::calendar::RebaseMode;
 use favilla_common::config::{Bytes, Setting, SettingValue};
 use favilla_common::errors::invalid_option;
 use favilla_common::{Config, Options, Result};
 
 favilla_common::setting_choices!(OverwriteMode { Static = "STATIC", Dynamic = "DYNAMIC" });
-favilla_common::setting_choices!(RebaseMode { Corrected = "CORRECTED", Legacy = "LEGACY", Exception = "EXCEPTION" });
 favilla_common::setting_choices!(
     TimestampEncoding { Int96 = "INT96", Micros = "TIMESTAMP_MICROS", Millis = "TIMESTAMP_MILLIS" }
 );

@@ -72,8 +72,7 @@ pub enum Logical {
         local: bool,
         micros: i64,
     },
-    /// One that Spark has no type for.
-    Other,
+    NanosecondTimestamp,
 }
 
 impl Index<Id> for Schema {
@@ -308,7 +307,7 @@ fn logical(kind: &Kind, json: &Json) -> Logical {
         ("timestamp-micros", Kind::Long) => Logical::Timestamp { local: false, micros: 1 },
         ("local-timestamp-millis", Kind::Long) => Logical::Timestamp { local: true, micros: 1000 },
         ("local-timestamp-micros", Kind::Long) => Logical::Timestamp { local: true, micros: 1 },
-        ("timestamp-nanos" | "local-timestamp-nanos", Kind::Long) => Logical::Other,
+        ("timestamp-nanos" | "local-timestamp-nanos", Kind::Long) => Logical::NanosecondTimestamp,
         _ => Logical::None,
     }
 }

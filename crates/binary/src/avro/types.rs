@@ -1,6 +1,6 @@
 //! The Spark type of an Avro schema, and the Avro schema of a Spark type.
 
-use favilla_common::errors::limit_exceeded;
+use favilla_common::errors::{limit_exceeded, unsupported};
 use favilla_common::types::MAX_TYPE_DEPTH;
 use favilla_common::{DataType, Field, Result, names};
 use itertools::Itertools;
@@ -88,6 +88,9 @@ impl Expansion<'_> {
                 let members = schema.members(branches);
                 let nullable = members.len() < branches.len();
                 return Ok(self.union(&members, depth)?.map(|data_type| (data_type, nullable)));
+            }
+            _ if schema[id].logical == Logical::NanosecondTimestamp => {
+                return Err(unsupported("Avro's timestamps in nanoseconds, unless a schema reads them as BIGINT"));
             }
             _ => Some(scalar_type(&schema[id])?),
         };

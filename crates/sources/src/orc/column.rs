@@ -22,6 +22,7 @@ use super::runs::{Bits, Runs};
 use super::schema::Wanted;
 use super::stream::{Positions, Stream};
 use super::stripe::Stripe;
+use crate::blocks::Codec;
 use crate::errors::damaged;
 use crate::scan::Decoded;
 
@@ -105,9 +106,20 @@ impl Column {
         Ok(Self { wanted: wanted.clone(), present, values, children })
     }
 
+    /// Whether the row index has the expected shape, which that of some writers has not.
     pub fn can_seek(&self, stripe: &Stripe, group: usize) -> bool {
-        let has_streams = self.present.is_some() || !matches!(self.values, Values::Struct);
-        stripe.index_entry(self.wanted.id, group).is_some_and(|entry| entry.positions.is_empty() != has_streams)
+        let bytes = if stripe.tail.compression.codec == Codec::None { 1 } else { 2 };
+        let (runs, bits) = (bytes + 1, bytes + 2);
+        let of_values = match self.values {
+            Values::Struct => 0,
+            Values::Floats(_) => bytes,
+            Values::Booleans(_) => bits,
+            Values::Decimals { .. } | Values::Strings { .. } => bytes + runs,
+            Values::Timestamps { .. } => 2 * runs,
+            _ => runs,
+        };
+        let expected = of_values + if self.present.is_some() { bits } else { 0 };
+        stripe.index_entry(self.wanted.id, group).is_some_and(|entry| entry.positions.len() == expected)
             && self.children.iter().flatten().all(|child| child.can_seek(stripe, group))
     }
 
@@ -128,10 +140,6 @@ impl Column {
             Values::Timestamps { seconds, nanos, .. } => seconds.seek(positions).and_then(|()| nanos.seek(positions)),
             Values::Struct => Ok(()),
         }?;
-        // An index that is laid out otherwise than we think would silently give other rows.
-        if !positions.0.is_empty() {
-            return Err(damaged("a row index does not fit its column"));
-        }
         self.children.iter_mut().flatten().try_for_each(|child| child.seek(stripe, group))
     }
 

@@ -102,6 +102,13 @@ impl Output {
     /// The stream as it is stored. This starts again empty.
     pub fn finish(&mut self) -> Result<Vec<u8>> {
         self.encode_bits(self.bits.len().div_ceil(8));
+        // Java's reader cannot seek to the very end, where groups without values would start. This is a run of zeros.
+        if let [_, .., [chunk, byte, _]] = self.starts[..]
+            && (chunk, byte) == (self.chunks.len() as u64, self.pending.len() as u64)
+            && chunk + byte > 0
+        {
+            self.pending.extend([0, 0]);
+        }
         self.compress(self.pending.len())?;
         let done = std::mem::replace(self, Self::new(self.kind, self.positioned, self.compressor));
         Ok(if self.compressor.codec == Codec::None { done.pending } else { done.chunks })
