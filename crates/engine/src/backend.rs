@@ -8,7 +8,7 @@ use favilla_common::settings::DEFAULT_PARALLELISM;
 use favilla_common::{Config, Fields, Result, SPARK_VERSION};
 use favilla_deploy::Master;
 use favilla_events::Events;
-use favilla_plan::WriteRequest;
+use favilla_plan::{CachedRows, StorageLevel, WriteRequest};
 use favilla_planner::{ClusterSize, Compute, LocalBackend, PhysicalPlan, QueryControl};
 use futures::stream::BoxStream;
 
@@ -71,6 +71,23 @@ impl Backend {
             Some(cluster) => cluster.write(plan, schema, request, config, control).await,
             None => self.local.write(plan, schema, request, config, control).await,
         }
+    }
+
+    pub async fn keep(
+        &self,
+        plan: &PhysicalPlan,
+        level: StorageLevel,
+        config: &Config,
+        control: QueryControl,
+    ) -> Result<CachedRows> {
+        match &self.cluster {
+            Some(cluster) => cluster.keep(plan, config, control).await,
+            None => self.local.keep(plan, level, config, control).await,
+        }
+    }
+
+    pub fn still_has(&self, rows: &CachedRows) -> bool {
+        self.cluster.is_none() || ClusterBackend::still_has(rows)
     }
 
     pub async fn stop(&self) {

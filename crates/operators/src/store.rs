@@ -29,6 +29,7 @@ struct Inner {
     folder: PathBuf,
     /// Whether writes and reads count as a shuffle's. Within one task of a cluster they do not.
     is_shuffle: bool,
+    may_use_memory: bool,
     /// The file, once there is one, and its length.
     file: Mutex<Option<(Arc<File>, u64)>>,
 }
@@ -50,20 +51,25 @@ enum Place {
 
 impl Store {
     pub fn new(query: &Query) -> Self {
-        Self::with_role(query, query.report.is_some())
+        Self::with_role(query, query.report.is_some(), true)
     }
 
     /// For rows that stay within one task.
     pub fn buffer(query: &Query) -> Self {
-        Self::with_role(query, false)
+        Self::with_role(query, false, true)
     }
 
-    fn with_role(query: &Query, is_shuffle: bool) -> Self {
+    /// For rows that outlive the query.
+    pub fn cache(query: &Query, may_use_memory: bool) -> Self {
+        Self::with_role(query, false, may_use_memory)
+    }
+
+    fn with_role(query: &Query, is_shuffle: bool, may_use_memory: bool) -> Self {
         let pool = query.task_context.memory_pool().clone();
         // Each task that writes answers for its own rows, so the one that makes the store must not own the memory.
         let reservation = Meter::default().enter(|| MemoryConsumer::new("an exchange").register(&pool));
         let folder = query.spill_folder.clone();
-        Self(Arc::new(Inner { pool, reservation, folder, is_shuffle, file: Mutex::new(None) }))
+        Self(Arc::new(Inner { pool, reservation, folder, is_shuffle, may_use_memory, file: Mutex::new(None) }))
     }
 
     /// The caller has compacted `batch`, or a batch whose buffers it shares with other stored ones.
@@ -82,7 +88,7 @@ impl Store {
         let bytes = used_bytes + COLUMN_OVERHEAD_BYTES * batch.num_columns();
         // Stored rows cannot be spilled later, so they leave half of the pool to the operators that will read them.
         match self.0.pool.memory_limit() {
-            MemoryLimit::Finite(limit) if self.0.pool.reserved() + bytes > limit / 2 => {
+            MemoryLimit::Finite(limit) if !self.0.may_use_memory || self.0.pool.reserved() + bytes > limit / 2 => {
                 let encoded = encode(&[compact(batch)?])?;
                 meter::add(Metric::MemorySpillBytes, bytes);
                 meter::add(Metric::DiskSpillBytes, encoded.len());

@@ -61,6 +61,7 @@ impl Printer {
             Node::Local(local) if local.data.rows() == 1 && local.columns.is_empty() => "OneRowRelation".into(),
             Node::Local(_) => format!("LocalRelation {}", output()),
             Node::Range(range) => format!("Range ({}, {}, step={}), {}", range.start, range.end, range.step, output()),
+            Node::Cached(_) => format!("InMemoryRelation {}", output()),
             Node::Recursive(_) => format!("UnionLoop {}", output()),
             Node::Shared(shared) => {
                 format!("CTERelationRef {}, {}", self.parts.insert_full((true, shared.plan.clone())).0 + 1, output())

@@ -32,3 +32,4 @@ pub use describe::{describe_expr, describe_plan};
 pub use estimate::{Estimate, Estimator};
 pub use recursion::{run_recursions, sketch_recursions};
 pub use schedule::optimize;
+pub use traverse::map_nested;

@@ -96,8 +96,12 @@ fn max_rows(plan: &Plan, visits_left: &mut usize) -> Option<usize> {
         Node::Project(_) | Node::Filter(_) | Node::Aggregate(_) | Node::Window(_) | Node::Repartition(_) => {
             of(plan.node().inputs()[0])
         }
-        Node::Scan(_) | Node::Range(_) | Node::Recursive(_) | Node::Expand(_) | Node::Generate(_) | Node::Sample(_) => {
-            None
-        }
+        Node::Scan(_)
+        | Node::Range(_)
+        | Node::Recursive(_)
+        | Node::Cached(_)
+        | Node::Expand(_)
+        | Node::Generate(_)
+        | Node::Sample(_) => None,
     }
 }

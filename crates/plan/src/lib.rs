@@ -3,6 +3,7 @@
 //! SQL text and Connect messages both become an [`unresolved::Relation`], which speaks of names. The analyzer turns it
 //! into a [`Plan`], which speaks of [`ColumnId`]s and types. Nodes are immutable and shared, so cloning one is cheap.
 
+mod cached;
 mod column;
 mod expr;
 mod node;
@@ -13,6 +14,7 @@ mod source;
 pub mod unresolved;
 mod window;
 
+pub use cached::*;
 pub use column::*;
 pub use expr::*;
 pub use node::*;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Column, Expr, FieldPath, FileTable, Frame, LocalData, Plan, Python, Recursive, SortKey};
+use crate::{Cached, Column, Expr, FieldPath, FileTable, Frame, LocalData, Plan, Python, Recursive, SortKey};
 
 #[derive(Clone, Debug)]
 pub enum Node {
@@ -14,6 +14,7 @@ pub enum Node {
     Range(Range),
     Shared(Shared),
     Recursive(Recursive),
+    Cached(Cached),
     Project(Project),
     Filter(Filter),
     Aggregate(Aggregate),
@@ -265,7 +266,7 @@ macro_rules! parts {
     ($inputs:ident, $expressions:ident, $iter:ident, $offset:ident $(, $mut:tt)?) => {
         pub fn $inputs(&$($mut)? self) -> Vec<&$($mut)? Plan> {
             match self {
-                Self::Scan(_) | Self::Local(_) | Self::Range(_) | Self::Shared(_) | Self::Recursive(_) => vec![],
+                Self::Scan(_) | Self::Local(_) | Self::Range(_) | Self::Shared(_) | Self::Recursive(_) | Self::Cached(_) => vec![],
                 Self::Project(Project { input, .. })
                 | Self::Filter(Filter { input, .. })
                 | Self::Aggregate(Aggregate { input, .. })
@@ -303,7 +304,7 @@ macro_rules! parts {
                 }
                 Self::Repartition(Repartition { method: Partitioning::Hash(keys) | Partitioning::Rebalance(keys), .. }) => keys.$iter().collect(),
                 Self::Scan(_) | Self::Local(_) | Self::Range(_) | Self::Shared(_) | Self::Union(_) | Self::Limit(_)
-                | Self::Sample(_) | Self::Repartition(_) | Self::Recursive(_) => vec![],
+                | Self::Sample(_) | Self::Repartition(_) | Self::Recursive(_) | Self::Cached(_) => vec![],
             }
         }
     };
@@ -322,6 +323,7 @@ impl Node {
             Self::Local(Local { columns, .. })
             | Self::Expand(Expand { columns, .. })
             | Self::Recursive(Recursive { columns, .. })
+            | Self::Cached(Cached { columns, .. })
             | Self::Python(Python { columns, .. })
             | Self::Union(Union { columns, .. }) => columns.iter_mut().collect(),
             Self::Range(Range { column, .. }) | Self::Join(Join { kind: JoinKind::Mark(column), .. }) => vec![column],
@@ -348,6 +350,7 @@ impl Node {
             Self::Local(Local { columns, .. })
             | Self::Expand(Expand { columns, .. })
             | Self::Recursive(Recursive { columns, .. })
+            | Self::Cached(Cached { columns, .. })
             | Self::Union(Union { columns, .. }) => columns.as_slice().into(),
             Self::Range(range) => [range.column.clone()].into(),
             Self::Project(project) => project.items.iter().map(|item| item.column.clone()).collect(),
@@ -420,6 +423,7 @@ into_plan!(
     Range,
     Shared,
     Recursive,
+    Cached,
     Project,
     Filter,
     Aggregate,

@@ -31,6 +31,8 @@ pub struct FileTable {
     /// The URLs that the user named.
     pub roots: Vec<String>,
     pub files: Vec<DataFile>,
+    /// Whether `files` is what a listing of the roots gave, and not the choice of a catalog or a log.
+    pub is_listing: bool,
     pub data_schema: Fields,
     pub partition_schema: Fields,
     /// For each value in a file's `partition_values`, the table's column that it fills. That is one of `data_schema`
@@ -80,7 +82,7 @@ pub struct DataFile {
 }
 
 /// Positions of rows in a file, encoded as Delta's deletion vectors are. The task that reads the file decodes them.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum RowSet {
     /// A magic number, then a bitmap.
     Inline(Arc<[u8]>),

@@ -6,10 +6,10 @@ use arrow::array::RecordBatch;
 use favilla_common::errors::cancelled;
 use favilla_common::{Config, Fields, Result};
 use favilla_events::Events;
-use favilla_operators::Pipeline;
 use favilla_operators::stages::Report;
 use favilla_operators::tasks::{Query, catch_panic, received};
-use favilla_plan::WriteRequest;
+use favilla_operators::{Pipeline, exchange};
+use favilla_plan::{CachedRows, StorageLevel, WriteRequest};
 use favilla_sources::WriteJob;
 use futures::stream::BoxStream;
 use futures::{FutureExt, StreamExt, stream};
@@ -93,6 +93,26 @@ impl LocalBackend {
         self.compute.threads().spawn(job).await.unwrap_or_else(|_| Err(cancelled()))
     }
 
+    /// Runs the plan, and keeps its partitions in this process.
+    pub async fn keep(
+        &self,
+        plan: &PhysicalPlan,
+        level: StorageLevel,
+        config: &Config,
+        control: QueryControl,
+    ) -> Result<CachedRows> {
+        let query = self.query("cache", config, &control)?;
+        let (plan, config) = (plan.clone(), config.clone());
+        let job = async move {
+            let keep =
+                async { exchange::keep(prepare(plan, &config, &control, &query).await?, level.memory, &query).await };
+            let outcome = control.unless_cancelled(keep).await;
+            finish(query, outcome)
+        };
+        let (kept, rows) = self.compute.threads().spawn(job).await.unwrap_or_else(|_| Err(cancelled()))?;
+        Ok(CachedRows { partitions: kept.partitions, rows, place: Box::new(kept) })
+    }
+
     fn query(&self, description: &str, config: &Config, control: &QueryControl) -> Result<Arc<Query>> {
         let plain = self.compute.plain_query(config, control)?;
         let report = self.events.is_on().then(|| Report::new(self.events.job(description, config)));
@@ -101,9 +121,9 @@ impl LocalBackend {
 }
 
 /// Takes the query, whose job ends when it is dropped, so that the job is over before the client hears of it.
-fn finish(query: Arc<Query>, outcome: Result<()>) -> Result<()> {
+fn finish<T>(query: Arc<Query>, outcome: Result<T>) -> Result<T> {
     if let Some(report) = &query.report {
-        report.set_outcome(outcome.clone());
+        report.set_outcome(outcome.as_ref().map(drop).map_err(Clone::clone));
     }
     outcome
 }
@@ -114,8 +134,9 @@ async fn prepare(
     control: &QueryControl,
     query: &Arc<Query>,
 ) -> Result<Pipeline> {
+    let cached = plan.cached().filter_map(|(id, rows)| Some((id, rows.place.downcast_ref().cloned()?))).collect();
     if config.get(SERIALIZE_PLANS).unwrap_or(cfg!(debug_assertions)) {
         plan = PhysicalPlan::from_bytes(&plan.to_bytes()?)?;
     }
-    lower(&plan, config, control.scan_context(), query).await
+    lower(&plan, config, control.scan_context(), query, cached).await
 }

@@ -209,6 +209,7 @@ fn describe(node: &PhysicalNode) -> Line {
             Line::new("Sample", format!("{lower:?}, {upper:?}, {with_replacement}, {seed}"))
         }
         Operator::Coalesce => Line::new("Coalesce", partitions.to_string()),
+        Operator::Exchange(Exchange::Cached(_)) => Line::new("InMemoryTableScan", list(&node.output)),
         Operator::Exchange(exchange) => Line::new("Exchange", partitioning(exchange, partitions)),
         Operator::Read { note } => Line::new("AQEShuffleRead", note.clone().unwrap_or_default()),
     }
@@ -223,7 +224,9 @@ fn partitioning(exchange: &Exchange, partitions: usize) -> String {
         }
         Exchange::RoundRobin => format!("RoundRobinPartitioning({partitions})"),
         Exchange::Range(keys) => format!("rangepartitioning({}, {partitions})", sort_keys(keys)),
-        Exchange::Reused | Exchange::Sampled { .. } => format!("computed once for reuse, in {partitions} partitions"),
+        Exchange::Reused | Exchange::Cached(_) | Exchange::Sampled { .. } => {
+            format!("computed once for reuse, in {partitions} partitions")
+        }
     }
 }
 

@@ -27,8 +27,9 @@ pub(crate) async fn lower(
     config: &Config,
     scans: ScanContext,
     query: &Arc<Query>,
+    cached: HashMap<NodeId, Pipeline>,
 ) -> Result<Pipeline> {
-    let mut lowering = Lowering::new(plan, config, scans, query, HashMap::new());
+    let mut lowering = Lowering::new(plan, config, scans, query, cached);
     let waves = plan.subqueries.iter().into_group_map_by(|subquery| subquery.wave);
     for wave in (0..waves.len()).filter_map(|wave| waves.get(&wave)) {
         let inputs: Vec<_> = wave.iter().map(|subquery| lowering.node(subquery.root)).try_collect()?;
@@ -149,6 +150,7 @@ impl<'a> Lowering<'a> {
             }
             Operator::Exchange(Exchange::Range(keys)) => exchange::by_range(input(), columns, keys, partitions, query)?,
             Operator::Exchange(Exchange::Reused) => exchange::materialize(input(), query),
+            Operator::Exchange(Exchange::Cached(_)) => return Err(internal("Cached rows are not in this process")),
             Operator::Exchange(Exchange::Broadcast | Exchange::Sampled { .. }) | Operator::Read { .. } => {
                 return Err(internal("A plan for a cluster was not cut into stages"));
             }

@@ -11,7 +11,7 @@ use favilla_common::{Result, Value};
 use favilla_operators::aggregate::Phase;
 use favilla_operators::generate::Generator;
 use favilla_operators::join::JoinSpec;
-use favilla_plan::{Column, ColumnId, Expr, LocalData, Named, SortKey, WindowCall};
+use favilla_plan::{CachedRows, Column, ColumnId, Expr, LocalData, Named, SortKey, WindowCall};
 use favilla_sources::ScanSpec;
 use serde::{Deserialize, Serialize};
 
@@ -144,6 +144,8 @@ pub(crate) enum Exchange {
     Range(Vec<SortKey>),
     /// Keeps the partitions, for the several nodes that read it.
     Reused,
+    /// What an earlier query left with the backend. It has no input, and the rows stay with the driver's copy of the plan.
+    Cached(#[serde(skip)] Option<Arc<CachedRows>>),
     /// On a cluster: all partitions in order, for every executor.
     Broadcast,
     /// On a cluster: keeps the partitions, and samples their keys for the range exchange above.
@@ -196,6 +198,14 @@ impl PhysicalPlan {
             Operator::Project(exprs) => exprs.iter().all(|expr| expr.args().is_empty()),
             Operator::Python(python) => python.is_inquiry(),
             other => matches!(other, Operator::Local(_) | Operator::Limit { .. }),
+        })
+    }
+
+    /// The nodes that read cached rows.
+    pub(crate) fn cached(&self) -> impl Iterator<Item = (NodeId, &CachedRows)> {
+        self.nodes.iter().enumerate().filter_map(|(id, node)| match &node.operator {
+            Operator::Exchange(Exchange::Cached(rows)) => Some((id, rows.as_deref()?)),
+            _ => None,
         })
     }
 
@@ -258,6 +268,7 @@ impl Operator {
             | Self::Sample { .. }
             | Self::Coalesce
             | Self::Read { .. }
+            | Self::Exchange(Exchange::Cached(_))
             | Self::Exchange(Exchange::Single | Exchange::RoundRobin | Exchange::Reused | Exchange::Broadcast) => {
                 vec![]
             }

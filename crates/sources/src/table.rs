@@ -71,6 +71,7 @@ fn build(request: ReadRequest, config: &Config) -> Result<FileTable> {
         options,
         roots: listing.roots.iter().map(|root| root.location.to_string()).collect(),
         files,
+        is_listing: true,
         data_schema,
         partition_schema: appended.into(),
         partition_columns,

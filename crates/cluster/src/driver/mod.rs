@@ -2,6 +2,7 @@
 
 mod allocation;
 mod executors;
+mod kept;
 mod query;
 mod remote;
 mod scheduler;

@@ -21,6 +21,7 @@ use tokio::sync::mpsc;
 use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 
 use super::Driver;
+use super::kept::Kept;
 use super::stage::Stage;
 use crate::errors::output_changed;
 use crate::protocol::{Sink, TaskOutput};
@@ -37,6 +38,14 @@ const HELD_BYTES: u64 = 256 << 20;
 const KILL_PATIENCE: Duration = Duration::from_secs(2);
 
 type Sender = mpsc::Sender<Result<RecordBatch>>;
+
+/// Where the rows of the last stage go.
+#[derive(Clone, Copy)]
+enum Destination<'a> {
+    Driver,
+    Files(&'a WriteTask),
+    LaterQueries,
+}
 
 pub(super) struct Query {
     pub driver: Arc<Driver>,
@@ -71,7 +80,7 @@ impl Query {
         loop {
             let mut has_sent = false;
             let attempt = async {
-                let (result, plan) = self.run_to_result(None).await?;
+                let (result, plan) = self.run_to_result(Destination::Driver).await?;
                 let mut batches = rows_of(result);
                 while let Some(batch) = batches.try_next().await? {
                     has_sent = true;
@@ -97,13 +106,27 @@ impl Query {
     async fn write_files(self: &Arc<Self>, task: WriteTask) -> Result<Vec<WrittenFile>> {
         let mut tries = 0;
         let outputs = loop {
-            match async { self.run_to_result(Some(&task)).await?.0.outputs().await }.await {
+            match async { self.run_to_result(Destination::Files(&task)).await?.0.outputs().await }.await {
                 Err(error) if self.should_start_over(&error, &mut tries) => {}
                 outcome => break outcome?,
             }
         };
         let files = |output| if let TaskOutput::Files(files) = output { files } else { vec![] };
         Ok(outputs.into_iter().flat_map(files).collect())
+    }
+
+    pub async fn keep(self: &Arc<Self>) -> Result<Kept> {
+        let mut tries = 0;
+        loop {
+            let attempt = async {
+                let stage = self.run_to_result(Destination::LaterQueries).await?.0;
+                stage.written().await.map(|written| Kept::new(stage, written))
+            };
+            match attempt.await {
+                Err(error) if self.should_start_over(&error, &mut tries) => {}
+                outcome => return outcome,
+            }
+        }
     }
 
     /// Rows of two different attempts at a stage must never meet, so all that was computed from the first is dropped.
@@ -117,15 +140,23 @@ impl Query {
     }
 
     /// Runs every stage but the last, and gives that one with the final plan.
-    async fn run_to_result(self: &Arc<Self>, files: Option<&WriteTask>) -> Result<(Arc<Stage>, PhysicalPlan)> {
+    async fn run_to_result(self: &Arc<Self>, destination: Destination<'_>) -> Result<(Arc<Stage>, PhysicalPlan)> {
         let mut plan = StagedPlan::new(&self.plan, &self.config, self.driver.size());
         let (mut stages, mut running) = (HashMap::new(), FuturesUnordered::new());
+        for (key, rows) in stages::cached_stages(&self.plan) {
+            let kept = Kept::of(rows)?;
+            stages.insert(key, kept.stage.clone());
+            plan.finish(key, kept.written());
+        }
         loop {
-            for planned in plan.ready() {
+            for mut planned in plan.ready() {
                 let (key, role) = (planned.key, planned.role);
-                let sink = match files.filter(|_| role == Role::Result) {
-                    Some(task) => Sink::Files(Box::new(task.clone())),
-                    None => Sink::Shuffle { inline_bytes: inline_bytes(&planned) },
+                if let (Role::Result, Destination::LaterQueries) = (role, destination) {
+                    planned.role = Role::Exchange;
+                }
+                let sink = match (role, destination) {
+                    (Role::Result, Destination::Files(task)) => Sink::Files(Box::new(task.clone())),
+                    _ => Sink::Shuffle { inline_bytes: inline_bytes(&planned) },
                 };
                 let stage = Stage::new(self, planned, sink, &stages)?;
                 if role == Role::Result {

@@ -106,6 +106,10 @@ impl Stage {
         self.state.lock().tasks.len()
     }
 
+    pub fn has_failed(&self) -> bool {
+        self.state.lock().failure.is_some()
+    }
+
     /// Known once a task has finished.
     pub fn schema(&self) -> Blob {
         self.state.lock().schema.clone()

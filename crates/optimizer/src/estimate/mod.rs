@@ -132,6 +132,7 @@ impl Estimator {
         match (plan.node(), inputs.as_slice()) {
             (Node::Scan(scan), _) => of_scan(scan),
             (Node::Local(local), _) => Estimate::new(local.data.rows() as f64, []),
+            (Node::Cached(cached), _) => Estimate::new(cached.rows.rows as f64, []),
             (Node::Range(range), _) => of_range(range),
             (Node::Shared(shared), _) => {
                 let body = self.estimate(&shared.plan);

@@ -58,7 +58,7 @@ fn unshare_failing_top(part: &Plan) -> Plan {
 /// A join is cheap only if its result is larger than its tables.
 fn is_cheap(plan: &Plan, copies: usize, estimator: &mut Estimator) -> bool {
     let streams = |plan: &Plan| match plan.node() {
-        Node::Scan(_) | Node::Local(_) | Node::Range(_) | Node::Shared(_) | Node::Union(_) => true,
+        Node::Scan(_) | Node::Local(_) | Node::Range(_) | Node::Cached(_) | Node::Shared(_) | Node::Union(_) => true,
         Node::Project(_) | Node::Filter(_) | Node::Join(_) => plan.subqueries().next().is_none(),
         _ => false,
     };

@@ -61,6 +61,7 @@ impl Shapes {
             Node::Scan(scan) => format!("scan {:p} {}", Arc::as_ptr(&scan.table), positions(&scan.columns)),
             Node::Local(local) if local.data.rows() == 0 => return None,
             Node::Local(local) => format!("local {:p}", Arc::as_ptr(&local.data.0)),
+            Node::Cached(cached) => format!("cached {:p}", Arc::as_ptr(&cached.rows)),
             Node::Range(range) => format!("range {:?}", (range.start, range.end, range.step, range.partitions)),
             Node::Shared(shared) => format!("shared {} {}", self.of(&shared.plan).0, positions(&shared.columns)),
             Node::Project(_) => "project".into(),

@@ -18,7 +18,7 @@ use crate::physical::Operator;
 use crate::settings::MERGE_TINY_INPUTS;
 
 /// Up to these sizes, starting a second task costs more than it saves.
-const TINY_ROWS: usize = 8192;
+pub(super) const TINY_ROWS: usize = 8192;
 const TINY_FILE_BYTES: u64 = 256 << 10;
 
 impl Planner<'_> {

@@ -149,7 +149,7 @@ impl Cut<'_> {
         };
         match exchange {
             Exchange::Single | Exchange::Broadcast => Copied { id: self.whole(id), open_reads },
-            Exchange::Reused | Exchange::Sampled { .. } => {
+            Exchange::Reused | Exchange::Cached(_) | Exchange::Sampled { .. } => {
                 let of_map = |map| Part { maps: map..map + 1, partitions: 0..1 };
                 Copied { id: self.read(id, (0..self.plan.written[&id].maps.len()).map(of_map).collect()), open_reads }
             }

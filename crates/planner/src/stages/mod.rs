@@ -14,6 +14,7 @@ use std::ops::Range;
 use favilla_common::stack::grow;
 use favilla_common::{Config, Value};
 use favilla_operators::routing::KeySample;
+use favilla_plan::CachedRows;
 use favilla_shuffle::{MapOutput, Size};
 
 pub use self::task::{RunningStage, StagePlan};
@@ -68,6 +69,11 @@ impl Written {
     fn total(&self) -> Size {
         self.maps.iter().flat_map(MapOutput::sizes).map(|(_, size)| size).sum()
     }
+}
+
+/// The cached rows that a plan reads, each as a stage that has run already.
+pub fn cached_stages(plan: &PhysicalPlan) -> impl Iterator<Item = (StageKey, &CachedRows)> {
+    plan.cached().map(|(id, rows)| (StageKey(id), rows))
 }
 
 pub struct StagedPlan {
@@ -130,8 +136,9 @@ impl StagedPlan {
         ready.into_iter().map(|exchange| self.cut(exchange, &links)).collect()
     }
 
-    /// Takes the output of a stage with the role [`Role::Exchange`].
+    /// Takes the output of a stage with the role [`Role::Exchange`], or of one of [`cached_stages`].
     pub fn finish(&mut self, StageKey(exchange): StageKey, written: Written) {
+        self.started.insert(exchange);
         self.written.insert(exchange, written);
         let links = self.links();
         let Some(&reader) = links.readers.get(&exchange) else { return };

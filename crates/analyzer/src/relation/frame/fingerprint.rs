@@ -1,12 +1,12 @@
 //! A hash of what a plan computes. Names, column ids, hints and the order of commuting operands do not count.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::mem::discriminant;
 
 use favilla_common::Value;
 use favilla_common::stack::grow;
-use favilla_plan::{Column, ColumnId, Comparison, Expr, Kind, Node, Partitioning, Plan, SortKey};
+use favilla_plan::{Column, ColumnId, Comparison, DataFile, Expr, Kind, Node, Partitioning, Plan, SortKey};
 use itertools::Itertools;
 
 use crate::Analyzed;
@@ -17,6 +17,16 @@ impl Analyzed {
     /// Equal for two queries that are known to give the same rows.
     pub fn fingerprint(&self) -> u64 {
         fingerprint(self.plan())
+    }
+
+    /// As [`Self::fingerprint`], for any part of a query.
+    pub fn fingerprint_of(plan: &Plan) -> u64 {
+        fingerprint(plan)
+    }
+
+    /// The plan that queries over this one contain, and which of its columns this one shows.
+    pub fn with_hidden_columns(&self) -> (&Plan, HashSet<ColumnId>) {
+        (&self.resolved.plan, self.resolved.attributes().iter().map(|attribute| attribute.column.id).collect())
     }
 }
 
@@ -71,8 +81,15 @@ impl Hashes {
         match node {
             Node::Scan(scan) => {
                 let table = &scan.table;
-                let files = table.files.iter().map(|file| (&file.url, file.bytes)).collect_vec();
-                hash((&table.format, &table.options, &table.data_schema, files, positions(&scan.columns)))
+                let file = |file: &DataFile| {
+                    let rows = (&file.deleted_rows, &file.only_rows);
+                    hash((&file.url, file.bytes, file.modified_micros, &file.partition_values, rows))
+                };
+                // The others are the engine's notes on a listing.
+                let options = table.options.iter().filter(|(key, _)| !key.starts_with("__")).collect_vec();
+                let files = table.files.iter().map(file).collect_vec();
+                let schemas = (&table.data_schema, &table.stored_schema);
+                hash((&table.format, options, &table.roots, schemas, files, positions(&scan.columns)))
             }
             Node::Local(local) => {
                 let mut hasher = DefaultHasher::new();
@@ -93,6 +110,7 @@ impl Hashes {
                 }
                 hash((self.shared[&shared.plan], positions(&shared.columns)))
             }
+            Node::Cached(cached) => hash(std::sync::Arc::as_ptr(&cached.rows)),
             Node::Recursive(used) => hash(std::sync::Arc::as_ptr(&used.recursion)),
             Node::Project(_) | Node::Filter(_) | Node::Union(_) | Node::Expand(_) | Node::Python(_) => 0,
             Node::Aggregate(aggregate) => hash(aggregate.groups.len()),
