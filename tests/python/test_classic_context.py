@@ -16,6 +16,7 @@ def test_a_program_that_starts_from_a_context(favilla):
             assert spark is SparkSession.builder.getOrCreate() and spark.sparkContext is sc
             rdd: RDD[int] = sc.parallelize([(1, 2)], 1)
             assert type(rdd) is RDD is pyspark.rdd.RDD is pyspark.core.rdd.RDD
+            assert SparkConf().get("spark.app.name") == "old"
             assert rdd.groupByKey().getNumPartitions() == 3
             assert rdd.map(lambda _: __import__("os").environ["GREETING"]).first() == "hi"
 

@@ -133,7 +133,9 @@ class SparkContext:
         with SparkContext._lock:
             context = SparkContext._running()
             if context is None:
-                return SparkContext(conf=SparkConf().setAll(list(options.items())))._first_session
+                return SparkContext(
+                    conf=SparkConf(loadDefaults=False).setAll(list(options.items()))
+                )._first_session
             session = context._current_session() if reuse else context._first_session.newSession()
             if reuse:
                 session._make_active(also_default=False)
@@ -211,11 +213,11 @@ class SparkContext:
 
     @functools.cached_property
     def _conf(self) -> SparkConf:
-        conf = SparkConf().setAll(list(self._engine.settings.items()))
+        conf = SparkConf(loadDefaults=False).setAll(list(self._engine.settings.items()))
         return conf.set("spark.app.id", self.applicationId)
 
     def getConf(self) -> SparkConf:
-        return SparkConf().setAll(self._conf.getAll())
+        return SparkConf(loadDefaults=False).setAll(self._conf.getAll())
 
     @classmethod
     def setSystemProperty(cls, key: str, value: str) -> None:

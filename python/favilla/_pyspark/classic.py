@@ -47,6 +47,7 @@ def install() -> None:
     if "ipykernel" not in sys.modules:  # In a notebook, the stock function names the cell.
         pyspark.errors.utils._capture_call_site = _capture_call_site
     pyspark.sql.SQLContext.__new__ = staticmethod(lambda _, *a, **k: SQLContext(*a, **k))
+    pyspark.SparkConf.__init__ = _with_defaults(pyspark.SparkConf.__init__)
     _install_core_classes()
     _mark_main_as_program()
 
@@ -76,6 +77,17 @@ def _new_session(cls: type, *arguments: Any, **named: Any) -> Any:
     if cls is SparkSession and isinstance(context, SparkContext):
         return context._current_session()
     return object.__new__(cls)
+
+
+def _with_defaults(stock: Callable[..., None]) -> Callable[..., None]:
+    """Once an application runs, a new `SparkConf` starts with its settings."""
+
+    def init(conf: Any, loadDefaults: bool = True, _jvm: Any = None, _jconf: Any = None) -> None:
+        stock(conf, loadDefaults)
+        if loadDefaults and (context := SparkContext._running()):
+            conf.setAll(list(context._engine.settings.items()))
+
+    return init
 
 
 def _mark_main_as_program() -> None:

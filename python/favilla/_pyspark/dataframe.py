@@ -68,7 +68,7 @@ def _has_column(frame: DataFrame, name: str) -> bool:
 
 def install() -> None:
     stock_getattr, stock_getitem = DataFrame.__getattr__, DataFrame.__getitem__
-    stock_to_json = DataFrame.toJSON
+    stock_to_json = getattr(DataFrame, "toJSON", None)
 
     def attribute(frame: DataFrame, name: str) -> Any:
         if name == "rdd":  # The property raised an error that is also an AttributeError.
@@ -87,7 +87,7 @@ def install() -> None:
         return stock_getitem(frame, key)
 
     def to_json(frame: DataFrame, use_unicode: bool = True) -> Any:
-        if not is_ours(frame):
+        if stock_to_json and not is_ours(frame):
             return stock_to_json(frame)
         texts = frame.select(functions.to_json(functions.struct("*"))).rdd
         return texts.map(lambda row: row[0] if use_unicode else row[0].encode())

@@ -150,7 +150,9 @@ class Core:
         return cast("RDD", self)
 
     def _replace_lineage(self, keep: Callable[[Relation], Relation]) -> None:
-        before = self._from(self._source, self._steps)
+        # Spark pickles the functions now, so they keep the present values of a loop's variables.
+        before = self._from(self._source, (tasks.frozen(self._steps),) if self._steps else ())
+        before._blocks = self._blocks
         source, self._steps, self._blocks = self._source, (), None
         self._source = Source(
             source.name, lambda: source.partitions, lambda: Input(keep(before._as_blocks()))

@@ -51,6 +51,11 @@ def through(steps: Sequence[Step], index: int, items: Iterator[Any]) -> Iterator
     return items
 
 
+def frozen(steps: Sequence[Step]) -> Step:
+    data = dumps(steps)
+    return lambda index, items: through(pickle.loads(data), index, items)
+
+
 def dumps(value: Any) -> bytes:
     """Elements may be of classes that the program's main module defines."""
     return cloudpickle.dumps(value, pickle.HIGHEST_PROTOCOL)
