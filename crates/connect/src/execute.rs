@@ -34,6 +34,7 @@ const MAX_CHUNK_BYTES: usize = 32 << 20;
 const MIN_CHUNK_BYTES: usize = 1024;
 const GATHER_BYTES: usize = 64 << 10;
 const GATHER_TIME: Duration = Duration::from_millis(100);
+const ACCUMULATORS: &str = "__favilla_accumulators__";
 
 enum Output {
     Nothing,
@@ -78,6 +79,9 @@ fn prepare(decoder: &mut Decoder, plan: proto::Plan) -> Result<Output> {
     }
     match operand {
         Operand::Command(command) => {
+            if let Some((schema, batch)) = crate::filesystem::answer(&command, decoder.context.config())? {
+                return Ok(Output::Rows(schema, futures::stream::iter([Ok(batch)]).boxed()));
+            }
             Ok(decoder.command(*command)?.map_or(Output::Nothing, |relation| Output::Relation(relation.into())))
         }
         Operand::Relation(relation) => {
@@ -118,8 +122,23 @@ impl Execution {
         };
         if outcome.is_err() {
             self.send_notices();
+            self.send_updates();
         }
         self.operation.finish(outcome.map_err(|error| self.client.mailbox.take_into_error(error)));
+    }
+
+    /// The stock client ignores these, and has no accumulators.
+    fn send_updates(&self) {
+        self.operation.control.tasks.accumulated.send(|_, updates| {
+            let literal_type = Some(proto::expression::literal::LiteralType::Binary(updates.into()));
+            let values = vec![proto::expression::Literal { literal_type, data_type: None }];
+            let metrics = proto::execute_plan_response::ObservedMetrics {
+                name: ACCUMULATORS.into(),
+                values,
+                ..Default::default()
+            };
+            self.operation.send_now(ExecutePlanResponse { observed_metrics: vec![metrics], ..self.empty_response() });
+        });
     }
 
     fn send_notices(&self) {
@@ -148,6 +167,7 @@ impl Execution {
             }
         }
         self.send_notices();
+        self.send_updates();
         if !observed_metrics.is_empty() {
             self.operation.send_now(ExecutePlanResponse { observed_metrics, ..self.empty_response() });
         }

@@ -9,6 +9,7 @@ mod config;
 mod decode;
 mod errors;
 mod execute;
+mod filesystem;
 mod mailbox;
 mod observed;
 mod operation;

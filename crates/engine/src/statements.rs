@@ -86,7 +86,6 @@ fn settings<'a>(pairs: impl IntoIterator<Item = (&'a str, &'a str)>) -> Result<T
 
 /// What `SET` reads back ends up in logs and notebooks, so it hides what looks like a credential.
 fn redacted<'a>((key, value): (&'a str, &'a str)) -> (&'a str, &'a str) {
-    let is_secret =
-        ["secret", "password", "token", "access.key", "accesskey"].iter().any(|word| key.to_lowercase().contains(word));
+    let is_secret = key.to_lowercase().contains("token") || favilla_sources::store::is_credential(key);
     (key, if is_secret { "*********(redacted)" } else { value })
 }

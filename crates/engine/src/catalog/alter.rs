@@ -75,7 +75,10 @@ impl Context {
             Change::SetOptions { partition, has_serde, .. } if has_serde || !partition.is_empty() => {
                 return Err(errors::serde_of_files(table.name()));
             }
-            Change::SetOptions { options, .. } => storage.options.extend(options),
+            Change::SetOptions { options, .. } => {
+                favilla_sources::store::refuse_credentials(options.keys())?;
+                storage.options.extend(options);
+            }
             Change::SetLocation { partition, location } if partition.is_empty() => {
                 // Partitions stay where they are.
                 for values in storage.partitions.keys().cloned().collect_vec() {
@@ -166,7 +169,7 @@ impl Context {
         if storage.own_folder.as_ref() != Some(&storage.location) {
             return Ok(());
         }
-        let (old, new) = (storage.root()?, self.vacant_folder(to)?);
+        let (old, new) = (self.reach(storage, storage.root()?), self.vacant_folder(to)?);
         self.check_replaceable(&old, Some(from))?;
         folders::relocate(&old, &new)?;
         for location in storage.partitions.values_mut().filter_map(|partition| partition.location.as_mut()) {

@@ -42,7 +42,7 @@ impl Context {
         if let Content::Query(query) = &table.content {
             context.fill(&key, &mut entry, query, table.mode)?;
         } else if let Some(storage) = entry.storage().filter(|storage| storage.own_folder.is_some()) {
-            create_folders(&storage.root()?)?;
+            create_folders(&self.reach(storage, storage.root()?))?;
         }
         // A table that is replaced keeps its data until the new data is complete.
         let left_behind =
@@ -54,6 +54,7 @@ impl Context {
     fn new_entry(&self, key: &Key, table: &CreateTable, replaced: Option<&Storage>) -> Result<Entry> {
         let database = self.database(&key.database)?;
         check_name(&key.name)?;
+        favilla_sources::store::refuse_credentials(table.options.keys().chain(table.properties.keys()))?;
         let mut storage = Storage {
             format: table.format.clone().unwrap_or_else(|| self.config().get(DEFAULT_FORMAT)),
             options: table.options.clone(),
@@ -174,7 +175,7 @@ impl Context {
     fn fill(&self, key: &Key, entry: &mut Entry, query: &Relation, mode: SaveMode) -> Result<()> {
         let object = Object { key: key.clone(), entry: entry.clone().into(), temporary: None };
         let Some(storage) = entry.storage_mut() else { return Ok(()) };
-        let is_vacant = folders::is_vacant(&storage.root()?)?;
+        let is_vacant = folders::is_vacant(&self.reach(storage, storage.root()?))?;
         if !is_vacant
             && matches!(mode, SaveMode::ErrorIfExists | SaveMode::Ignore)
             && !self.config().get(CTAS_OVER_FILES)

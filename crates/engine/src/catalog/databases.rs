@@ -46,7 +46,7 @@ impl Context {
             return if if_not_exists { Ok(()) } else { Err(errors::database_exists(key)) };
         }
         let folder = self.in_warehouse(&location.unwrap_or_else(|| format!("{key}.db")))?;
-        let own_folder = (create_folders(&folder)? > 0).then(|| folder.to_string());
+        let own_folder = (create_folders(&folder.with(self.config()))? > 0).then(|| folder.to_string());
         self.put_database(&key, Some(Database { comment, location: folder.to_string(), own_folder, properties }))
     }
 
@@ -82,7 +82,12 @@ impl Context {
         for (table, entry) in &entries {
             entry.storage().map(|storage| self.delete_own_folder(table, storage)).transpose()?;
         }
-        database.own_folder.as_deref().map(Location::parse).transpose()?.map(|folder| folder.delete_if_empty());
+        database
+            .own_folder
+            .as_deref()
+            .map(Location::parse)
+            .transpose()?
+            .map(|folder| folder.with(self.config()).delete_if_empty());
         Ok(())
     }
 

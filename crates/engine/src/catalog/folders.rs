@@ -1,7 +1,8 @@
 //! The folders of databases and tables, and the rules that keep a command from removing what is not its own.
 
 use favilla_common::Result;
-use favilla_sources::store::Location;
+pub use favilla_sources::store::is_vacant;
+use favilla_sources::store::{Location, configured};
 use favilla_sources::{create_folders, folder_name};
 use itertools::Itertools;
 
@@ -16,11 +17,6 @@ pub fn resolve(path: &str, base: &str) -> Result<Location> {
         _ if path.starts_with('/') || path.contains(":/") || path.starts_with("file:") => Location::parse(path),
         _ => Location::parse(&format!("{base}/{path}")),
     }
-}
-
-/// Whether nothing lies there, or an empty folder.
-pub fn is_vacant(folder: &Location) -> Result<bool> {
-    Ok(folder.entry()?.is_none_or(|entry| entry.is_folder) && folder.list()?.is_empty())
 }
 
 impl Storage {
@@ -48,9 +44,14 @@ impl Storage {
 }
 
 impl Context {
+    /// A folder of a table, with the settings by which this session reaches the table's store.
+    pub(super) fn reach(&self, storage: &Storage, folder: Location) -> Location {
+        folder.with(&configured(self.config(), &storage.options.iter().collect()))
+    }
+
     /// The folder for a new managed table, which must hold nothing, so that all it ever holds is the table's.
     pub(super) fn vacant_folder(&self, key: &Key) -> Result<Location> {
-        let folder = Location::parse(&self.database(&key.database)?.location)?.join(&key.name);
+        let folder = Location::of(&self.database(&key.database)?.location, self.config())?.join(&key.name);
         let is_free =
             is_vacant(&folder)? && !folder.is_link() && self.other_tenant(&folder, Some(key), true)?.is_none();
         if is_free { Ok(folder) } else { Err(errors::location_taken(key.parts(), folder)) }
@@ -66,7 +67,7 @@ impl Context {
         let Some(folder) = storage.own_folder.as_deref().map(Location::parse).transpose()? else { return Ok(()) };
         match self.other_tenant(&folder, Some(key), false)? {
             Some(other) => tracing::warn!("The folder {folder} of a dropped table stays, because it includes {other}."),
-            None => folder.delete()?,
+            None => self.reach(storage, folder).delete()?,
         }
         Ok(())
     }

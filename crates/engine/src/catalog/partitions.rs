@@ -107,7 +107,9 @@ impl Context {
                         return Err(exists(spec)?);
                     }
                 }
-                added.iter().try_for_each(|values| create_folders(&storage.partition_folder(values)?).map(drop))
+                added.iter().try_for_each(|values| {
+                    create_folders(&self.reach(storage, storage.partition_folder(values)?)).map(drop)
+                })
             }
             Change::DropPartitions { partitions, if_exists } => {
                 let mut dropped = vec![];
@@ -140,7 +142,8 @@ impl Context {
 
     /// The files move only within the folder of a managed table.
     fn rename_partition(&self, table: &Object, storage: &mut Storage, old: &[String], new: &[String]) -> Result<()> {
-        let (from, to) = (storage.partition_folder(old)?, storage.partition_folder(new)?);
+        let (from, to) =
+            (self.reach(storage, storage.partition_folder(old)?), self.reach(storage, storage.partition_folder(new)?));
         let moves =
             storage.owns(&from) && storage.owns(&to) && from == storage.root()?.join(&storage.partition_path(old));
         if moves && !folders::is_vacant(&to)? {
@@ -154,7 +157,7 @@ impl Context {
 
     /// Deletes the partitions that lie where a managed table put them.
     fn remove_data(&self, table: &Object, storage: &Storage, partitions: &[Vec<String>]) -> Result<()> {
-        let root = storage.root()?;
+        let root = self.reach(storage, storage.root()?);
         let in_place = partitions.iter().filter(|values| storage.partitions[*values].location.is_none());
         let paths = in_place.filter(|_| storage.owns(&root)).map(|values| storage.partition_path(values)).collect_vec();
         if !paths.is_empty() {
@@ -173,14 +176,16 @@ impl Context {
     pub(super) fn repair(&self, storage: &mut Storage, add: bool, drop: bool) -> Result<()> {
         if drop {
             for values in storage.partitions.keys().cloned().collect_vec() {
-                if !storage.partition_folder(&values)?.exists()? {
+                if !self.reach(storage, storage.partition_folder(&values)?).exists()? {
                     storage.partitions.remove(&values);
                 }
             }
         }
         if add && !storage.partition_columns.is_empty() {
             let columns = storage.partition_columns.iter().map(String::as_str).collect_vec();
-            for (values, folder) in declared::find_partitions(&storage.root()?, &columns, self.config())? {
+            for (values, folder) in
+                declared::find_partitions(&self.reach(storage, storage.root()?), &columns, self.config())?
+            {
                 if !storage.partitions.contains_key(&values) {
                     place(storage, &values, Some(&folder.to_string()))?;
                 }
@@ -202,7 +207,7 @@ impl Context {
             0 => self.matching_partitions(&table, spec)?,
             _ => self.existing_partitions(&table, spec)?,
         };
-        let root = storage.root()?;
+        let root = self.reach(storage, storage.root()?);
         let path = |values: &Vec<String>| match storage.partition_folder(values)? {
             folder if storage.owns(&folder) && folder.relative_to(&root).is_some() => {
                 Ok(folder.relative_to(&root).unwrap_or_default().to_owned())

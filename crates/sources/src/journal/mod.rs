@@ -19,7 +19,7 @@ use favilla_common::errors::internal;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 pub use snapshot::Snapshot;
-pub use transaction::{Transaction, holds_only_journal, recover};
+pub use transaction::{Transaction, holds_only_journal, is_vacant, recover};
 
 use crate::errors;
 use crate::store::{Entry, Location};
@@ -101,11 +101,6 @@ fn id_of(name: &str) -> &str {
 }
 
 impl Record {
-    /// The writes of which the journal holds any trace.
-    fn all(target: &Location) -> Result<Vec<Self>> {
-        Ok(Trace::all(target)?.into_iter().map(|trace| trace.record).collect())
-    }
-
     fn is_open(&self) -> Result<bool> {
         Ok(self.begin_entry().file()?.is_some())
     }

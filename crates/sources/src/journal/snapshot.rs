@@ -138,7 +138,7 @@ impl Snapshot {
             targets =
                 writes.iter().map(|write| write.target.clone()).filter(|t| !self.watched.contains_key(t)).collect();
             for Record { target, id } in writes {
-                self.watched.entry(target).and_modify(|stamp| drop(stamp.open.insert(id)));
+                self.watched.entry(target).and_modify(|stamp| stamp.open.extend([id]));
             }
             roots.iter().zip(listings).for_each(|(root, files)| self.listed.extend(sorted_into_folders(root, files)));
         }

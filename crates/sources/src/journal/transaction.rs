@@ -163,6 +163,17 @@ pub fn holds_only_journal(folder: &Location) -> Result<bool> {
     Ok(folder.list()?.iter().exactly_one().is_ok_and(|entry| entry.location.name() == FOLDER))
 }
 
+/// Whether nothing lies there, or a folder that is empty but for what unfinished writes have left.
+pub fn is_vacant(folder: &Location) -> Result<bool> {
+    match folder.entry()? {
+        Some(entry) if entry.is_folder => {
+            recover(folder)?;
+            Ok(folder.list()?.iter().all(|entry| !folder.is_local() && entry.location.name() == FOLDER))
+        }
+        entry => Ok(entry.is_none()),
+    }
+}
+
 pub(super) enum Step {
     Move(Location, Location),
     /// Copies those of a record's files that are still staged into place.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use favilla_common::config::SettingValue;
 use favilla_common::{Config, Options, Result};
 
-use super::invalid_store_setting;
+use super::{invalid_store_setting, stored_credential};
 
 const PREFIXES: [&str; 4] = ["fs.", "dfs.", "hadoop.", "google.cloud."];
 
@@ -40,6 +40,13 @@ pub fn is_credential(key: &str) -> bool {
     ];
     let key = key.to_lowercase().replace(['_', '-'], ".");
     MARKS.iter().any(|mark| key.contains(mark)) || ["sas.key", "proxy.url"].contains(&key.as_str())
+}
+
+/// Refuses options that are about to be stored where every session would find them, if they would let it into a store.
+pub fn refuse_credentials<'a>(keys: impl IntoIterator<Item = &'a String>) -> Result<()> {
+    let is_key =
+        |key: &&String| is_hadoops(key.to_lowercase().trim_start_matches("spark.hadoop.")) && is_credential(key);
+    keys.into_iter().find(is_key).map_or(Ok(()), |key| Err(stored_credential(key)))
 }
 
 /// Everything that decides how a client is made.
