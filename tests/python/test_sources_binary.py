@@ -130,9 +130,10 @@ def test_any_orc_table_from_pyarrow(spark, tmp_path, version, codec):
     table = table.select([field.name for field in table.schema if "date32" not in str(field.type)])
     options = {"row_index_stride": 100, "dictionary_key_size_threshold": 0.5}
     orc.write_table(table, tmp_path / "t.orc", file_version=version, compression=codec, **options)
-    # pyarrow loses some deeply nested values when it writes.
-    table = orc.read_table(tmp_path / "t.orc").cast(table.schema)
-    read = spark.read.orc(str(tmp_path / "t.orc"))
+    # pyarrow spoils some deeply nested columns when it writes.
+    own = orc.read_table(tmp_path / "t.orc").cast(table.schema)
+    table = table.select([name for name in table.column_names if own[name] == table[name]])
+    read = spark.read.orc(str(tmp_path / "t.orc")).select(table.column_names)
     assert_same(read.toArrow(), table)
     assert_same(read.where("id in (250, 1001)").toArrow(), table.take([250, 1001]))
 

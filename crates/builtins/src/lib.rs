@@ -1,6 +1,7 @@
 //! Spark's built-in functions, one module for each family.
 
 mod array;
+mod avro;
 mod crypto;
 mod datetime;
 mod hash;
