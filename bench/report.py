@@ -23,7 +23,7 @@ class Results:
 
     def cell(self, name: str) -> str:
         if name not in self.seconds:
-            return "failed"
+            return "failed" if name in self.problems else "-"
         return f"{'wrong ' if name in self.problems else ''}{self.seconds[name]:.{self.digits}f}"
 
 

@@ -2,7 +2,8 @@
 
 The first line of stdin is the set-up and each later one a query, all in JSON. Each gets one line
 of JSON in reply. A query is its text, `{"discard": text, "seconds": limit}` to compute its rows
-and drop them, or `{"save": text, "path": folder}` to write them as Parquet.
+and drop them, or `{"save": text, "path": folder}` to write them as Parquet. `{"files": job}` is a job
+of `bench.formats_jobs`.
 """
 
 import json
@@ -12,6 +13,8 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from typing import Any
+
+from bench import formats_jobs
 
 Rows = Sequence[Sequence[Any]]
 # Runs a query; returns its rows and a function that lists its columns, which is not timed.
@@ -39,6 +42,8 @@ def open_connect(tables: dict[str, str], url: str) -> Execute:
             alarm.cancel()
 
     def execute(query: Any) -> tuple[Rows, Callable[[], list[tuple[str, str]]]]:
+        if isinstance(query, dict) and "files" in query:
+            return [formats_jobs.on_connect(spark, formats_jobs.Job(**query["files"]))], list
         if isinstance(query, dict) and "save" in query:
             spark.sql(query["save"]).write.parquet(query["path"])
             return [], list
@@ -58,7 +63,13 @@ def open_duckdb(tables: dict[str, str]) -> Execute:
     duckdb.sql("SET enable_progress_bar = false")
     for name, path in tables.items():
         duckdb.read_parquet(path).create_view(name)
-    return lambda sql: (duckdb.sql(sql).fetchall(), list)
+
+    def execute(query: Any) -> tuple[Rows, Callable[[], list[tuple[str, str]]]]:
+        if isinstance(query, dict):
+            return [formats_jobs.on_duckdb(duckdb, formats_jobs.Job(**query["files"]))], list
+        return duckdb.sql(query).fetchall(), list
+
+    return execute
 
 
 def open_polars(tables: dict[str, str]) -> Execute:

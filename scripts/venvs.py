@@ -22,6 +22,8 @@ REQUIREMENTS = {
     "sail": ["pysail==0.7.2", "pyspark-client==4.2.0", "pandas<3"],
     "duckdb": [
         f"duckdb=={_DUCKDB_VERSION}",
+        f"duckdb-extension-avro=={_DUCKDB_VERSION}",
+        f"duckdb-extension-delta=={_DUCKDB_VERSION}",
         f"duckdb-extension-tpch=={_DUCKDB_VERSION}",
         f"duckdb-extension-tpcds=={_DUCKDB_VERSION}",
     ],

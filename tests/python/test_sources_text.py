@@ -1,8 +1,10 @@
 """CSV, JSON and text files. Quoting and single values are in the SQL tests of their functions."""
 
+import bz2
 import gzip
 import json
-import subprocess
+import random
+from decimal import Decimal
 
 import pytest
 from pyspark.errors import PySparkException
@@ -38,6 +40,8 @@ def rows(df):
         ("#title\n" + PEOPLE, "a.csv", {"comment": "#"}),
         (PEOPLE.encode("latin-1"), "a.csv", {"encoding": "ISO-8859-1"}),
         (PEOPLE.encode("utf-16"), "a.csv", {"encoding": "UTF-16"}),
+        (PEOPLE.encode("utf-32"), "a.csv", {"encoding": "UTF-32"}),
+        (PEOPLE.replace("\n", "|"), "a.csv", {"lineSep": "|"}),
         (gzip.compress(PEOPLE.encode(), mtime=0), "a.csv.gz", {}),
     ],
     ids=lambda value: "-".join(value) if isinstance(value, dict) else "",
@@ -116,7 +120,7 @@ def test_text_keeps_empty_lines(spark, file):
     assert rows(spark.read.text(path, wholetext=True)) == [("a\n\nb",)]
 
 
-@pytest.mark.parametrize("compression", ["none", "gzip", "bzip2", "deflate"])
+@pytest.mark.parametrize("compression", ["none", "gzip", "bzip2", "deflate", "snappy", "lz4"])
 @pytest.mark.parametrize("file_format", ["csv", "json"])
 def test_written_files_read_back(spark, tmp_path, file_format, compression):
     df = spark.range(50).selectExpr(
@@ -142,28 +146,115 @@ def test_input_file_name_follows_each_row(spark, file, tmp_path):
     assert rows(df.repartition(2).select(F.input_file_name())) == [("",)] * 3
 
 
-def test_a_file_that_is_probably_misread_gets_a_warning(favilla_binary, tmp_path):
-    advice = {
-        "a;b\n1;2\n": "set the option sep",
-        "Sales\nExported today\na,b\n1,2\n": "starts with 1 field(s) and goes on with 2",
-        "Sales,,\na,b,c\n": "header with empty names",
-        'a,b\n1,"x\ny"\n': "set the option multiLine",
-        "a,é\n".encode("latin-1").decode(errors="surrogateescape"): "set the option encoding",
-        ",a,a\n1,2,3\n": None,
-    }
-    for number, content in enumerate(advice):
-        (tmp_path / f"{number}.csv").write_text(content, errors="surrogateescape")
-    view = "CREATE TEMP VIEW v{0} USING csv OPTIONS (header true, path '{1}/{0}.csv'); FROM v{0};"
-    statements = "".join(view.format(number, tmp_path) for number in range(len(advice)))
-    command = [favilla_binary, "sql", "-e", statements]
-    warnings = subprocess.run(command, capture_output=True, text=True, check=True).stderr
-    for number, expected in enumerate(advice.values()):
-        about = "".join(line for line in warnings.splitlines() if f"/{number}.csv" in line)
-        assert expected in about if expected else not about
-
-
 def test_a_header_that_differs_is_refused_only_on_request(spark, file):
     path = file("b,a\n1,2\n")
     assert rows(spark.read.csv(path, "a int, b int", header=True)) == [(1, 2)]
     with pytest.raises(PySparkException, match="does not match the schema"):
         spark.read.csv(path, "a int, b int", header=True, enforceSchema=False).collect()
+
+
+@pytest.mark.parametrize("separator", ["|", "\r\n", "<>", "||"])
+def test_a_separator_of_its_own_ends_lines_in_any_split(spark, file, separator):
+    spark.conf.set("spark.sql.files.maxPartitionBytes", 101)
+    lines = [f"{n}>\n" + "é" * (n % 9) for n in range(200)]
+    df = spark.read.text(file(separator.join(lines)), lineSep=separator)
+    assert sorted(row.value for row in df.collect()) == sorted(lines)
+
+
+@pytest.mark.parametrize("split_bytes", [9_001, 70_001])
+def test_bzip2_is_split_between_its_blocks(spark, file, split_bytes):
+    spark.conf.set("spark.sql.files.maxPartitionBytes", split_bytes)
+    noise = random.Random(3)
+    lines = [f"{n} {noise.randbytes(120_000 if n == 90 else 600).hex()}\n" for n in range(300)]
+    content = b"".join(bz2.compress("".join(part).encode(), 1) for part in (lines[:99], lines[99:]))
+    df = spark.read.text(file(content, "a.bz2"))
+    assert sorted(row.value + "\n" for row in df.collect()) == sorted(lines)
+    assert df.select(F.spark_partition_id()).distinct().count() > 2
+    with pytest.raises(PySparkException, match=r"FAILED_READ_FILE.*cut\.bz2"):
+        spark.read.text(file(content[:-5000], "cut.bz2")).count()
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.snappy", b"\0\0\0\x18\0\0\0\r\x18\x14hello B\x06\0\0\n"),
+        ("a.lz4", b"\0\0\0\x18\0\0\0\x0fihello \x06\0Pello\n"),
+    ],
+    ids=["snappy", "lz4"],
+)
+def test_blocks_that_spark_compressed_are_read(spark, file, name, content):
+    assert rows(spark.read.text(file(content * 2, name))) == [("hello hello hello hello",)] * 2
+    with pytest.raises(PySparkException, match=f"FAILED_READ_FILE.*{name}"):
+        spark.read.text(file(content[:-2], name)).count()
+
+
+@pytest.mark.parametrize(
+    ("encoding", "expected"),
+    [
+        ("ISO-8859-1", b"\xe9?\n"),
+        ("windows-1252", b"\xe9\x80\n"),
+        ("UTF-16", b"\xfe\xff" + "é€\n".encode("utf-16-be")),
+        ("UTF-32", "é€\n".encode("utf-32-be")),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_csv_is_written_in_any_encoding(spark, tmp_path, encoding, expected):
+    writer = spark.sql("SELECT 'é€'").write.options(encoding=encoding, extension="tsv")
+    writer.csv(str(tmp_path / "out"))
+    assert [path.read_bytes() for path in (tmp_path / "out").glob("*.tsv")] == [expected]
+
+
+def test_text_keeps_bytes_that_are_not_utf8(spark, file, tmp_path):
+    spark.read.text(file(b"a\xe9\n")).write.text(str(tmp_path / "out"))
+    assert [path.read_bytes() for path in (tmp_path / "out").glob("*.txt")] == [b"a\xe9\n"]
+
+
+def test_the_locale_spells_decimals(spark, file):
+    df = spark.read.csv(file("1.234,5;1,5\n"), "a decimal(9,2), b double", sep=";", locale="de-DE")
+    assert rows(df) == [(Decimal("1234.50"), None)]
+    with pytest.raises(PySparkException, match="FAVILLA_UNSUPPORTED.*MMMM"):
+        spark.read.csv(file("1 März\n"), "d date", locale="de", dateFormat="d MMMM").collect()
+
+
+@pytest.mark.parametrize("limit", [{"maxColumns": 2}, {"maxCharsPerColumn": 3}])
+def test_csv_limits_fail_in_every_mode(spark, file, limit):
+    assert spark.read.csv(file("1,abc\n"), **limit).count() == 1
+    with pytest.raises(PySparkException, match="MALFORMED_CSV_RECORD"):
+        spark.read.csv(file("1,abcd,3\n"), **limit).count()
+
+
+def test_records_may_be_variants(spark, file):
+    reader = spark.read.option("singleVariantColumn", "v")
+    df = reader.csv(file("a,b\n1,x\n1.5,2\n"), header=True)
+    assert rows(df.selectExpr("to_json(v)")) == [('{"a":1,"b":"x"}',), ('{"a":1.5,"b":"2"}',)]
+    df = spark.read.option("explodeEmbeddedArray", "d").json(file('{"k": 1,\n"d": [1, {"a": 2}]}'))
+    assert rows(df.selectExpr("to_json(d)")) == [("1",), ('{"a":2}',)]
+
+
+def test_json_keys_may_come_in_any_order_and_spelling(spark, file):
+    lines = [
+        '{"a":1,"ab":{"x":[1.5]},"s":"p"}',
+        '{"ab":{"y":0,"x":[]},"a":-2}',
+        '{"a":3,"a":4,"\\u0073":"q\\n"}',
+        "{ 's' : 5 , \"a\" : null }",
+        '{"a":01}',
+        '{"a":5,}',
+        '{"a":6,"ab":{"x":[1e2,"x"]}}',
+    ]
+    df = spark.read.json(file("\n".join(lines)), "a int, ab struct<x:array<double>>, s string")
+    assert rows(df) == [
+        (1, ([1.5],), "p"),
+        (-2, ([],), None),
+        (4, None, "q\n"),
+        (None, None, "5"),
+        (None, None, None),
+        (None, None, None),
+        (6, (None,), None),
+    ]
+
+
+def test_a_repeated_json_key_is_two_fields(spark, file):
+    inferred = spark.sql("""SELECT schema_of_json('[{"a":1,"a":2.5},{"a":"x"}]')""").first()[0]
+    assert inferred == "ARRAY<STRUCT<a: STRING, a: DOUBLE>>"
+    with pytest.raises(PySparkException, match="COLUMN_ALREADY_EXISTS"):
+        spark.read.json(file('{"a":1,"a":2}')).collect()

@@ -2,9 +2,10 @@
 
 use std::io::{self, Read, Write};
 
-use favilla_common::errors::unsupported;
 use favilla_common::{Options, Result};
 
+use super::framed;
+use crate::blocks;
 use crate::errors::unknown_codec;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -14,30 +15,27 @@ pub enum Codec {
     Deflate,
     Bzip2,
     Zstd,
+    Framed(blocks::Codec),
 }
 
 /// The word in the `compression` option, and the extension.
-const CODECS: [(Codec, &str, &str); 4] = [
+const CODECS: [(Codec, &str, &str); 6] = [
     (Codec::Gzip, "gzip", ".gz"),
     (Codec::Deflate, "deflate", ".deflate"),
     (Codec::Bzip2, "bzip2", ".bz2"),
     (Codec::Zstd, "zstd", ".zst"),
+    (Codec::Framed(blocks::Codec::Snappy), "snappy", ".snappy"),
+    (Codec::Framed(blocks::Codec::Lz4), "lz4", ".lz4"),
 ];
 
-/// Spark writes these in Hadoop's own framing.
-const HADOOP_FRAMED: [&str; 2] = ["snappy", "lz4"];
-
 impl Codec {
-    pub fn of_file(url: &str) -> Result<Self> {
-        match HADOOP_FRAMED.iter().find(|name| url.rsplit_once('.').is_some_and(|(_, extension)| extension == **name)) {
-            Some(name) => Err(unsupported(format_args!("text files compressed with {name}, such as {url}"))),
-            None if url.ends_with(".gzip") => Ok(Self::Gzip),
-            None if url.ends_with(".zstd") => Ok(Self::Zstd),
-            None => Ok(CODECS
-                .iter()
-                .find(|(.., extension)| url.ends_with(extension))
-                .map_or(Self::None, |(codec, ..)| *codec)),
-        }
+    pub fn of_file(name: &str) -> Self {
+        let others = [(Self::Gzip, "", ".gzip"), (Self::Zstd, "", ".zstd")];
+        CODECS
+            .iter()
+            .chain(&others)
+            .find(|(.., extension)| name.ends_with(extension))
+            .map_or(Self::None, |(codec, ..)| *codec)
     }
 
     pub fn of_options(options: &Options) -> Result<Self> {
@@ -47,10 +45,9 @@ impl Codec {
         match CODECS.iter().find(|(_, word, _)| *word == name) {
             Some((codec, ..)) => Ok(*codec),
             None if matches!(name, "none" | "uncompressed") => Ok(Self::None),
-            None if HADOOP_FRAMED.contains(&name) => {
-                Err(unsupported(format_args!("compressing text files with {name}")))
-            }
-            None => Err(unknown_codec(given, "none, gzip, deflate, bzip2, zstd")),
+            None if name == "default" => Ok(Self::Deflate),
+            None if name == "zstandard" => Ok(Self::Zstd),
+            None => Err(unknown_codec(given, "none, gzip, deflate, bzip2, zstd, snappy, lz4")),
         }
     }
 
@@ -65,6 +62,7 @@ impl Codec {
             Self::Deflate => Box::new(flate2::read::ZlibDecoder::new(input)),
             Self::Bzip2 => Box::new(bzip2::read::MultiBzDecoder::new(input)),
             Self::Zstd => Box::new(zstd::Decoder::new(input)?),
+            Self::Framed(codec) => Box::new(framed::Reader::new(input, codec)),
         })
     }
 
@@ -75,6 +73,7 @@ impl Codec {
             Self::Deflate => Compressor::Deflate(flate2::write::ZlibEncoder::new(output, Default::default())),
             Self::Bzip2 => Compressor::Bzip2(bzip2::write::BzEncoder::new(output, Default::default())),
             Self::Zstd => Compressor::Zstd(zstd::Encoder::new(output, zstd::DEFAULT_COMPRESSION_LEVEL)?),
+            Self::Framed(codec) => Compressor::Framed(output, codec),
         })
     }
 }
@@ -88,6 +87,7 @@ pub enum Compressor {
     Deflate(flate2::write::ZlibEncoder<Output>),
     Bzip2(bzip2::write::BzEncoder<Output>),
     Zstd(zstd::Encoder<'static, Output>),
+    Framed(Output, blocks::Codec),
 }
 
 impl Compressor {
@@ -98,12 +98,13 @@ impl Compressor {
             Self::Deflate(encoder) => encoder.write_all(bytes),
             Self::Bzip2(encoder) => encoder.write_all(bytes),
             Self::Zstd(encoder) => encoder.write_all(bytes),
+            Self::Framed(output, codec) => framed::write(bytes, *codec, output),
         }
     }
 
     pub fn finish(self) -> io::Result<()> {
         let mut output = match self {
-            Self::None(output) => output,
+            Self::None(output) | Self::Framed(output, _) => output,
             Self::Gzip(encoder) => encoder.finish()?,
             Self::Deflate(encoder) => encoder.finish()?,
             Self::Bzip2(encoder) => encoder.finish()?,

@@ -2,21 +2,19 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayBuilder, AsArray, RecordBatch, StringViewBuilder};
+use arrow::array::{Array, AsArray, RecordBatch, RecordBatchOptions, StringViewBuilder};
+use favilla_common::errors::unsupported;
 use favilla_common::{Config, DataType, Field, Fields, Options, Result, inventory, layout};
 use favilla_plan::DataFile;
 use favilla_records::Cells;
 
-use super::batches;
+use super::charset::Charset;
+use super::errors::not_one_column;
 use super::input::{self, TextInput};
 use super::output::{Spelling, TextOutput};
+use super::{advice, batches, rejects};
 use crate::format::{BATCH_ROWS, Format, Registration, SplitRead, WriterFactory};
 use crate::scan::{Rows, Selector};
-
-favilla_common::conditions! {
-    not_one_column(count: Text) = Analysis, "_LEGACY_ERROR_TEMP_1290", "",
-        "A text file holds one string column, not {count} columns.";
-}
 
 struct Lines;
 
@@ -35,7 +33,11 @@ impl Format for Lines {
         Ok(Some([Field::new("value", DataType::String, true)].into()))
     }
 
-    fn check_read(&self, schema: &Fields, _: &Options, _: &Config) -> Result<()> {
+    fn check_read(&self, schema: &Fields, options: &Options, config: &Config) -> Result<()> {
+        if options.get(rejects::OPTION).is_some() {
+            return Err(unsupported("badRecordsPath for plain text, in which no line is bad"));
+        }
+        super::check_options(options, config)?;
         if schema.len() == 1 { Ok(()) } else { Err(not_one_column(schema.len())) }
     }
 
@@ -44,25 +46,42 @@ impl Format for Lines {
     }
 
     fn read(&self, split: SplitRead, selector: Selector) -> Result<Rows> {
-        let (mut input, whole) = (TextInput::for_split(&split)?, split.options.flag("wholetext")?.unwrap_or(false));
+        let mut input =
+            TextInput::lines(&split.input, split.start..split.end, charset(&split.options)?, &split.options)?;
+        let (whole, is_wanted) = (split.options.flag("wholetext")?.unwrap_or(false), !split.columns.is_empty());
+        input.keeps_mark = whole;
+        let mut has_advised = false;
         Ok(selector.apply_to(batches(move || {
-            let mut lines = StringViewBuilder::new();
-            while let Some(line) = input.next_record(whole)? {
-                lines.append_value(line);
-                if lines.len() >= BATCH_ROWS || input.fills_batch() {
+            let (mut lines, mut rows) = (StringViewBuilder::new(), 0);
+            while rows < BATCH_ROWS && input.next_record(whole)? {
+                rows += 1;
+                if is_wanted {
+                    lines.append_value(input.record());
+                }
+                if input.fills_batch() {
                     break;
                 }
             }
+            if let Some(finding) = advice::garbling(&input).filter(|_| !std::mem::replace(&mut has_advised, true)) {
+                finding.tell(&input.url(), &split.schema);
+            }
+            let columns = Vec::from_iter(is_wanted.then(|| Arc::new(lines.finish()) as _));
+            let (schema, count) = (layout::batch_schema(is_wanted.then_some(&DataType::String)), Some(rows));
             let batch =
-                RecordBatch::try_new(layout::batch_schema([&DataType::String]), vec![Arc::new(lines.finish())])?;
-            Ok((batch.num_rows() > 0).then(|| batch.project(&split.columns)).transpose()?)
+                RecordBatch::try_new_with_options(schema, columns, &RecordBatchOptions::new().with_row_count(count))?;
+            Ok((rows > 0).then_some(batch))
         })))
     }
 
     fn writer(&self, schema: &Fields, options: &Options, config: &Config) -> Result<Box<dyn WriterFactory>> {
         self.check_read(schema, options, config)?;
-        TextOutput::factory(Self, ".txt", None, options)
+        Ok(Box::new(TextOutput::lines(Self, "txt", charset(options)?, options)?))
     }
+}
+
+/// Lines in UTF-8 keep their bytes, whatever those are.
+fn charset(options: &Options) -> Result<Charset> {
+    Ok(Some(Charset::of(options)?).filter(|charset| *charset != Charset::UTF_8).unwrap_or(Charset::Raw))
 }
 
 impl Spelling for Lines {

@@ -1,17 +1,21 @@
-//! Writes rows as lines of text.
+//! Writes rows as text.
 
 use std::io::Write;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
-use favilla_common::errors::unsupported;
-use favilla_common::{Options, Result};
+use favilla_common::{Options, Result, raw_text};
+use favilla_events::notice;
 use favilla_records::Cells;
 
+use super::charset::Charset;
 use super::codec::{Codec, Compressor};
 use super::input;
 use crate::errors::write_failed;
 use crate::format::{FileWriter, WriterFactory};
+
+/// Text is passed on while it is still in the processor's cache.
+const CHUNK_BYTES: usize = 256 << 10;
 
 /// How a format spells the rows of a batch.
 pub trait Spelling: Send + Sync {
@@ -20,92 +24,126 @@ pub trait Spelling: Send + Sync {
     fn keeps_empty_lines(&self) -> bool {
         true
     }
+
+    /// What stands for a character that the encoding lacks, if the format has a way to spell it.
+    fn substitute(&self, _character: char) -> Option<String> {
+        None
+    }
 }
 
 #[derive(Clone)]
 pub struct TextOutput {
     spelling: Arc<dyn Spelling>,
-    extension: &'static str,
-    header: Option<String>,
+    extension: String,
+    header: String,
     separator: String,
+    /// What encloses the rows, if there are any.
+    frame: [String; 2],
     codec: Codec,
-    encoding: &'static encoding_rs::Encoding,
+    charset: Charset,
 }
 
 impl TextOutput {
-    pub fn factory(
+    pub fn lines(
         spelling: impl Spelling + 'static,
-        extension: &'static str,
-        header: Option<String>,
+        extension: &str,
+        charset: Charset,
         options: &Options,
-    ) -> Result<Box<dyn WriterFactory>> {
-        let encoding = input::encoding(options)?;
-        if encoding.output_encoding() != encoding {
-            return Err(unsupported(format_args!("writing text in {}", encoding.name())));
-        }
-        let separator = input::line_separator(options)?.unwrap_or("\n".into());
-        Ok(Box::new(Self {
+    ) -> Result<Self> {
+        Ok(Self {
             spelling: Arc::new(spelling),
-            extension,
-            header,
-            separator,
+            extension: extension.into(),
+            header: String::new(),
+            separator: input::line_separator(options)?.unwrap_or("\n".into()),
+            frame: Default::default(),
             codec: Codec::of_options(options)?,
-            encoding,
-        }))
+            charset,
+        })
+    }
+
+    pub fn with_header(self, header: Option<String>) -> Self {
+        Self { header: header.map(|header| header + &self.separator).unwrap_or_default(), ..self }
+    }
+
+    /// For rows that bring their own line breaks.
+    pub fn framed(self, frame: [String; 2]) -> Self {
+        Self { frame, separator: String::new(), ..self }
     }
 }
 
 impl WriterFactory for TextOutput {
     fn extension(&self) -> String {
-        format!("{}{}", self.extension, self.codec.extension())
+        format!(".{}{}", self.extension, self.codec.extension())
     }
 
     fn create(&self, output: Box<dyn Write + Send>) -> Result<Box<dyn FileWriter>> {
-        let mut file = TextFile {
+        let output = self.codec.writer(output).map_err(write_failed)?;
+        Ok(Box::new(TextFile {
             format: self.clone(),
-            output: self.codec.writer(output).map_err(write_failed)?,
-            text: String::new(),
-        };
-        if let Some(header) = &self.header {
-            file.put(&format!("{header}{}", self.separator))?;
-        }
-        Ok(Box::new(file))
+            output,
+            text: self.header.clone(),
+            has_rows: false,
+            has_bytes: false,
+        }))
     }
 }
 
 struct TextFile {
     format: TextOutput,
     output: Compressor,
-    /// The last batch, kept for its capacity.
+    /// What is not yet encoded.
     text: String,
+    has_rows: bool,
+    has_bytes: bool,
 }
 
 impl TextFile {
-    fn put(&mut self, text: &str) -> Result<()> {
-        match self.format.encoding.encode(text) {
-            (_, encoding, true) => {
-                Err(write_failed(format_args!("a value has a character that {} lacks", encoding.name())))
-            }
-            (bytes, ..) => self.output.write(&bytes).map_err(write_failed),
+    fn flush(&mut self) -> Result<()> {
+        let TextOutput { charset, spelling, .. } = &self.format;
+        if self.text.is_empty() {
+            return Ok(());
+        } else if !std::mem::replace(&mut self.has_bytes, true) {
+            self.output.write(charset.mark()).map_err(write_failed)?;
         }
+        if *charset != Charset::Raw && raw_text::has_reserved(self.text.as_bytes()) {
+            self.text = String::from_utf8_lossy(&raw_text::to_bytes(&self.text)).into_owned();
+        }
+        let mut lost = None;
+        let bytes = charset.encode(&self.text, |character| {
+            spelling.substitute(character).unwrap_or_else(|| {
+                lost = Some(character);
+                "?".into()
+            })
+        });
+        self.output.write(&bytes).map_err(write_failed)?;
+        if let Some(character) = lost {
+            let text = format_args!(
+                "The encoding of a written file lacks characters such as {character:?}, which became \"?\"."
+            );
+            notice::tell("lost characters", format_args!("{text} Remove the option encoding to write UTF-8."));
+        }
+        self.text.clear();
+        Ok(())
     }
 }
 
 impl FileWriter for TextFile {
     fn write(&mut self, batch: &RecordBatch) -> Result<()> {
-        let mut text = std::mem::take(&mut self.text);
-        text.clear();
         let spelling = self.format.spelling.clone();
-        let write_row = spelling.rows(batch)?;
+        let (write_row, keeps_empty_lines) = (spelling.rows(batch)?, spelling.keeps_empty_lines());
+        if batch.num_rows() > 0 && !std::mem::replace(&mut self.has_rows, true) {
+            self.text.push_str(&self.format.frame[0]);
+        }
         for row in 0..batch.num_rows() {
-            let start = text.len();
-            write_row(row, &mut text)?;
-            if text.len() > start || spelling.keeps_empty_lines() {
-                text.push_str(&self.format.separator);
+            let start = self.text.len();
+            write_row(row, &mut self.text)?;
+            if self.text.len() > start || keeps_empty_lines {
+                self.text.push_str(&self.format.separator);
+            }
+            if self.text.len() >= CHUNK_BYTES {
+                self.flush()?;
             }
         }
-        self.put(&text)?;
-        self.text = text;
         Ok(())
     }
 
@@ -113,7 +151,11 @@ impl FileWriter for TextFile {
         self.text.capacity()
     }
 
-    fn finish(self: Box<Self>) -> Result<()> {
+    fn finish(mut self: Box<Self>) -> Result<()> {
+        if self.has_rows {
+            self.text.push_str(&self.format.frame[1]);
+        }
+        self.flush()?;
         self.output.finish().map_err(write_failed)
     }
 }
