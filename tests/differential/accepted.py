@@ -19,7 +19,7 @@ _MOMENTS = re.compile(r"std(dev.*)?|var(iance|_pop|_samp)|skewness|kurtosis|corr
 _HASH_ORDER = re.compile(r"collect_(set|union)")
 _UNSORTED_SKETCH = re.compile(r"kll_(sketch|merge)_agg_\w+|approx_top_k_(accumulate|combine)")
 # The tester finds these two by asking Spark again.
-OTHER_PLAN = "Spark gives Favilla's answer under another plan: interpreted, compiled or not folded"
+OTHER_PLAN = "Spark gives Favilla's answer under another plan, such as one that folds nothing"
 UNSTEADY = "Spark's own answer changes from run to run, as with a random initialization vector"
 _FLOAT = re.compile(r"-?\d+\.\d+(?:[eE][-+]?\d+)?|-?\d+e[-+]\d+")
 
@@ -94,9 +94,20 @@ def _closing_brackets(query: Query, spark: Answer, favilla: Answer) -> bool:
     return spark.error == "PARSE_SYNTAX_ERROR" and bool(follows_type_word)
 
 
+def _alias_list(query: Query, spark: Answer, favilla: Answer) -> bool:
+    return spark.error == "MULTI_ALIAS_WITHOUT_GENERATOR" and bool(favilla.error)
+
+
 def _foreign_sketch(query: Query, spark: Answer, favilla: Answer) -> bool:
-    is_kll = query.root.name.startswith("kll_") and not spark.error
-    return is_kll and favilla.error == "KLL_INVALID_INPUT_SKETCH_BUFFER"
+    summaries = set(re.findall(r"\btuple_\w+_(double|integer)\(", sql([query])))
+    is_mixed = len(summaries) > 1 and favilla.error == "TUPLE_INVALID_INPUT_SKETCH_BUFFER"
+    is_wider = query.root.name.endswith("float") and "KLL_INVALID_INPUT" in (favilla.error or "")
+    return not spark.error and (is_mixed or is_wider)
+
+
+def _null_bound(query: Query, spark: Answer, favilla: Answer) -> bool:
+    is_null = {value for _, value in spark.rows} == {"NULL"} and spark.rows == favilla.rows
+    return query.root.name == "uniform" and is_null and spark.type == f"{favilla.type} not null"
 
 
 def _spark_fault(query: Query, spark: Answer, favilla: Answer) -> bool:
@@ -114,7 +125,9 @@ _REASONS: dict[str, Callable[[Query, Answer, Answer], bool]] = {
     "in some plans over no rows, Spark gives NULL for a result that cannot be": _pruned_aggregate,
     "`%s` of a binary or nested value prints a Java object, which the plan chooses": _java_object,
     "Spark's lexer reads `>>` as brackets after the word map, array or struct": _closing_brackets,
-    "Spark misreads a KLL sketch of wider items, where Favilla refuses it": _foreign_sketch,
+    "both refuse `current_time(column)`, but Spark takes the argument for an alias": _alias_list,
+    "Spark misreads a sketch of another type, where Favilla refuses it": _foreign_sketch,
+    "Spark types `uniform` with a NULL bound as not null, and gives NULL": _null_bound,
     "Spark reports a fault of its own": _spark_fault,
 }
 

@@ -88,11 +88,11 @@ class Tester:
     def _depends_on_plan(self, found: Difference) -> bool:
         """Whether Spark gives Favilla's answer for the same rows under another plan."""
         query = found.query
-        if query.setup.shape not in ("scalar", "generator"):
-            return False
-        plans = ({"partitions": 0}, {"partitions": 1}, {"partitions": 1, "folds": False})
-        others = (other for plan in plans if (other := query.with_setup(**plan)) != query)
-        answers = map(self._spark.answer, others)
+        # The first is the query alone: others in its request, such as a DISTINCT, change the plan.
+        plans: list[dict[str, object]] = [{}]
+        if query.setup.shape in ("scalar", "generator"):
+            plans += [{"partitions": 0}, {"partitions": 1}, {"partitions": 1, "folds": False}]
+        answers = map(self._spark.answer, dict.fromkeys(query.with_setup(**p) for p in plans))
         return any(not differences.compare(query, spark, found.favilla) for spark in answers)
 
     def _record(self, difference: Difference) -> None:

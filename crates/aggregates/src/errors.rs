@@ -13,6 +13,9 @@ favilla_common::conditions! {
         = Analysis, "DATATYPE_MISMATCH.UNSUPPORTED_INPUT_TYPE", "42K09",
         "In {sqlExpr}, {functionName} cannot take a value that holds {dataType}.";
 
+    flag_not_literal(functionName: Id, invalidValue: Quoted) = Analysis, "INVALID_PARAMETER_VALUE.BOOLEAN", "22023",
+        "{functionName} takes true or false for whether to ignore NULLs, not {invalidValue}.", parameter = "`ignoreNulls`";
+
     flag_not_boolean(funcName: Text) = Analysis, "_LEGACY_ERROR_TEMP_1210", "",
         "The argument of {funcName} that says whether to ignore NULLs must be true or false.";
 

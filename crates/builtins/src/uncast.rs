@@ -19,6 +19,9 @@ pub fn require_strings(call: &mut Invocation, mut positions: impl Iterator<Item 
 #[resolver("soundex", "parse_url", "try_parse_url", "unix_date", "unix_seconds", "unix_millis", "unix_micros")]
 fn without_casts(call: &mut Invocation) -> Result<Expr> {
     let given = call.exprs();
+    if call.name == "unix_date" && call.args.len() == 1 {
+        require(call, 0, &[Accepts::Type(DataType::Date)])?;
+    }
     let expr = call.overloads(call.name)?;
     if call.name == "try_parse_url" {
         call.freeze_label();

@@ -47,6 +47,9 @@ crate::conditions! {
     invalid_typed_literal(valueType: Quoted, value: Str) = Parse, "INVALID_TYPED_LITERAL", "42604",
         "{value} is not a valid {valueType} literal.";
 
+    datetime_overflow(operation: Text) = Arithmetic, "DATETIME_OVERFLOW", "22008",
+        "The result is out of range when trying to {operation}.";
+
     interval_overflow() = Arithmetic, "INTERVAL_ARITHMETIC_OVERFLOW.WITHOUT_SUGGESTION", "22015",
         "The result does not fit in an interval.";
 

@@ -192,7 +192,7 @@ fn rescale_interval(array: &ArrayRef, direction: Direction) -> Result<ArrayRef> 
                 interval.nanoseconds.checked_mul(1000)
             };
             part.map(|nanoseconds| a::IntervalMonthDayNano { nanoseconds, ..interval })
-                .ok_or_else(|| errors::limit_exceeded("time part of an interval sent as Arrow", "292 years"))
+                .ok_or_else(|| errors::datetime_overflow("send an interval whose time part is over 292 years"))
         })?;
     Ok(Arc::new(rescaled))
 }

@@ -5,7 +5,7 @@ use favilla_common::settings::ANSI_ENABLED;
 use favilla_common::{DataType, Error};
 use itertools::Itertools;
 
-pub use favilla_common::errors::interval_overflow;
+pub use favilla_common::errors::{datetime_overflow, interval_overflow};
 
 favilla_common::conditions! {
     rejected(sqlExpr: Quoted, msg: Text, hint: Text) = Analysis, "DATATYPE_MISMATCH.TYPE_CHECK_FAILURE_WITH_HINT", "42K09",
@@ -146,9 +146,6 @@ favilla_common::conditions! {
 
     interval_overflow_in(functionName: Id) = Arithmetic, "INTERVAL_ARITHMETIC_OVERFLOW.WITH_SUGGESTION", "22015",
         "The result does not fit in an interval. Use {functionName} to get NULL instead.";
-
-    datetime_overflow(operation: Text) = Arithmetic, "DATETIME_OVERFLOW", "22008",
-        "The result is out of range when trying to {operation}.";
 
     /// Spark lets the JVM's own exception through, so there is no condition.
     plain_overflow(message: Text) = Arithmetic, "_LEGACY_ARITHMETIC_EXCEPTION", "", "{message}";

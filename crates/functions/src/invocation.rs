@@ -75,11 +75,14 @@ impl Invocation<'_> {
         self.label = Some(self.sql());
     }
 
-    /// Where Spark replaces a void argument with a literal instead of casting it, the label shows `NULL`.
-    pub fn label_voids_as_null(&mut self) {
+    /// Spark replaces the void arguments of some functions with a literal instead of casting them.
+    pub(crate) fn replace_voids(&mut self) {
         let is_void = |arg: &Typed| *arg.expr.data_type() == DataType::Null;
         if self.args.iter().any(is_void) && label::replaces_voids(self.name, &self.args) {
-            self.args.iter_mut().filter(|arg| is_void(arg)).for_each(|arg| arg.label = "NULL".into());
+            self.args
+                .iter_mut()
+                .filter(|arg| is_void(arg))
+                .for_each(|arg| *arg = Typed::literal(Value::Null, DataType::Null));
         }
     }
 

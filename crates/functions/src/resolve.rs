@@ -24,7 +24,8 @@ pub fn resolve(name: &str, args: Vec<Typed>, config: &Config) -> Result<Typed> {
 
 /// Like [`resolve`], with `name => value` arguments after the positional ones.
 pub fn resolve_named(name: &str, args: Vec<Typed>, named: Vec<(String, Typed)>, config: &Config) -> Result<Typed> {
-    if named.is_empty() {
+    let takes_names = takes_named_arguments(name);
+    if named.is_empty() && !takes_names {
         return resolve(name, args, config);
     }
     let definition = find(name)?;
@@ -32,10 +33,16 @@ pub fn resolve_named(name: &str, args: Vec<Typed>, named: Vec<(String, Typed)>, 
         Some((_, resolver)) => resolver.parameters.map(Parameter::parse_list),
         None => definition.overloads.first().map(|overload| overload.parameters.clone()),
     };
-    let parameters = parameters
-        .filter(|parameters| parameters.iter().any(|parameter| !parameter.name.is_empty()))
-        .ok_or_else(|| errors::named_arguments_unsupported(name))?;
-    resolve(name, signature::arrange(name, &parameters, args, named)?, config)
+    let parameters = parameters.filter(|_| takes_names).ok_or_else(|| errors::named_arguments_unsupported(name))?;
+    let is_plain = named.is_empty() && signature::counts(&parameters).start() <= &args.len();
+    resolve(name, if is_plain { args } else { signature::arrange(name, &parameters, args, named)? }, config)
+}
+
+/// Most functions have parameter names for their manual only. Spark lets a call use those of these few.
+fn takes_named_arguments(name: &str) -> bool {
+    let functions = "count_min_sketch counter_diff mask try_variant_set variant_set variant_strip_nulls";
+    functions.split(' ').any(|listed| listed == name)
+        || ["tuple_sketch_agg_", "tuple_union_"].iter().any(|family| name.starts_with(family))
 }
 
 /// The types of the `count` parameters of a lambda that follows the arguments `earlier`.
@@ -64,7 +71,7 @@ fn invoke_as_defined(name: &str, args: Vec<Typed>, semantics: Semantics, config:
         return Err(errors::not_higher_order(name));
     }
     let mut call = start(definition, args, semantics, config);
-    call.label_voids_as_null();
+    call.replace_voids();
     let expr = match definition.resolver {
         Some((_, resolver)) => {
             if let Some(list) = resolver.parameters {

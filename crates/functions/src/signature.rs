@@ -107,7 +107,7 @@ impl Parameter {
     }
 }
 
-fn counts(parameters: &[Parameter]) -> std::ops::RangeInclusive<usize> {
+pub(crate) fn counts(parameters: &[Parameter]) -> std::ops::RangeInclusive<usize> {
     parameters.iter().take_while(|parameter| parameter.default.is_none()).count()..=parameters.len()
 }
 

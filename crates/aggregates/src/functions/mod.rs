@@ -41,11 +41,13 @@ pub fn take_flag(call: &mut Invocation, position: usize) -> Result<bool> {
     if call.args.len() <= position {
         return Ok(false);
     }
-    let needs_literal = matches!(call.name, "first" | "first_value" | "last" | "last_value" | "any_value");
-    let is_computed = call.expr(position).as_literal().is_none();
-    let flag = call.try_constant(position)?.and_then(|flag| flag.as_bool()).filter(|_| !(needs_literal && is_computed));
-    call.args.truncate(position);
-    flag.ok_or_else(|| crate::errors::flag_not_boolean(call.name))
+    let value =
+        if call.name == "mode" { call.try_constant(position)? } else { call.expr(position).as_literal().cloned() };
+    let flag = call.args.remove(position);
+    value.and_then(|value| value.as_bool()).ok_or_else(|| match call.name {
+        "lag" | "lead" | "nth_value" => crate::errors::flag_not_literal(call.name, &flag.label),
+        _ => crate::errors::flag_not_boolean(call.name),
+    })
 }
 
 /// The value of an argument that must be a constant integer from 1 to `most`. Errors show it as a `shown`.
@@ -57,7 +59,8 @@ pub fn positive_constant(
     shown: &DataType,
 ) -> Result<i64> {
     let value = call.constant(position, parameter)?;
-    let number = value.as_int().ok_or_else(|| unexpected_null(call.sql(), parameter))?;
+    let number = value.as_int().or((call.name == "nth_value").then_some(0));
+    let number = number.ok_or_else(|| unexpected_null(call.sql(), parameter))?;
     if (1..=most).contains(&number) {
         return Ok(number);
     }

@@ -83,11 +83,8 @@ fn build(call: &mut Invocation, name: &str, descending: bool) -> Result<Expr> {
         _ => DataType::Double,
     };
     let result = Fractions::resolve(call, element)?;
-    if call.args.len() == 3 {
-        call.expect(2, &[Accepts::Integral])?;
-        if call.expr(2).as_literal() == Some(&Value::Int(1)) {
-            call.args.pop();
-        }
+    if call.args.len() == 3 && call.expr(2).as_literal() == Some(&Value::Int(1)) {
+        call.args.pop();
     }
     call.args[1..].rotate_left(1);
     call.push_hidden(descending, DataType::Boolean);
@@ -104,7 +101,16 @@ impl Fractions {
     /// Checks the second argument. Returns the result's type, given that of one percentile.
     pub fn resolve(call: &mut Invocation, element: DataType) -> Result<DataType> {
         let many = matches!(call.data_type(1), DataType::Array(_));
+        if let DataType::Array(array) = call.data_type(1)
+            && array.element != DataType::Double
+            && (array.contains_null || !(array.element.is_numeric() || array.element == DataType::Null))
+        {
+            return Err(call.unexpected_type(1, "\"ARRAY<DOUBLE>\""));
+        }
         call.coerce(1, &if many { DataType::array(DataType::Double, true) } else { DataType::Double })?;
+        if call.args.len() == 3 {
+            call.expect(2, &[Accepts::Integral])?;
+        }
         let given = call.constant(1, "percentage")?;
         if given.is_null() {
             return Err(unexpected_null(call.sql(), "percentage"));

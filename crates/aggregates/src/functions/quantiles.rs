@@ -28,7 +28,6 @@ fn approx_percentile(call: &mut Invocation) -> Result<Expr> {
     call.default(2, DEFAULT_ACCURACY, DataType::Int);
     let element = measurement(call)?;
     let result = Fractions::resolve(call, element)?;
-    call.expect(2, &[Accepts::Integral])?;
     positive_constant(call, 2, "accuracy", i32::MAX.into(), &DataType::Long)?;
     Ok(call.build_aggregate("percentile_approx", result, true))
 }

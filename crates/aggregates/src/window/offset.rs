@@ -5,6 +5,7 @@ use std::ops::Range;
 use arrow::array::UInt32Array;
 use arrow::compute::{is_not_null, kernels::zip::zip};
 use favilla_functions::arrays::take;
+use favilla_functions::is_constant_argument;
 use favilla_functions::prelude::*;
 use favilla_plan::Kind;
 
@@ -20,20 +21,29 @@ use crate::registry::window_function;
 /// ```
 #[resolver("lag", "lead", window)]
 fn neighbour(call: &mut Invocation) -> Result<Expr> {
-    call.arity(1..=4)?;
+    call.arity(0..=4)?;
     let ignore_nulls = take_flag(call, 3)?;
+    call.default(0, Value::Null, DataType::Null);
     call.default(1, 1, DataType::Int);
     call.default(2, Value::Null, DataType::Null);
     let data_type = call.data_type(0);
     match call.data_type(1) {
         DataType::Int => {}
-        DataType::String | DataType::Collated(_) if call.name == "lag" => {
+        other if other.is_numeric() || other == DataType::Null => {
+            return Err(crate::errors::offset_not_int(call.name, &call.args[1].label));
+        }
+        _ if call.name == "lag" && is_constant_argument(&call.expr(1)) => {
             return Err(crate::errors::failed_call(call.name));
         }
-        _ => return Err(crate::errors::offset_not_int(call.name, &call.args[1].label)),
+        _ => {
+            call.coerce(1, &DataType::Int)?;
+            return Err(crate::errors::offset_not_int(call.name, &call.args[1].label));
+        }
     }
     call.coerce(2, &data_type)?;
-    call.constant(1, "offset")?;
+    if call.constant(1, "offset")?.is_null() {
+        return Err(crate::errors::offset_not_int(call.name, &call.args[1].label));
+    }
     Ok(ignoring_nulls(call.build_window(call.name, data_type, call.nullable(0) || call.nullable(2)), ignore_nulls))
 }
 

@@ -71,9 +71,9 @@ impl Analyzer<'_> {
             _ => self.arguments(name, &call.args)?,
         };
         let (mut keys, key_labels): (Vec<_>, Vec<_>) = self.sort_keys(&call.within_group)?.into_iter().unzip();
-        check_within_group(name, call, &args, &keys, &key_labels)?;
-        if call.ignore_nulls == Some(true) && !CHOOSING.contains(&name) && !COLLECTING.contains(&name) {
-            return Err(errors::unsupported_syntax(name, "IGNORE NULLS"));
+        let within_group = check_within_group(name, call, &args, &keys, &key_labels);
+        if !CONCATENATING.contains(&name) {
+            within_group.clone()?;
         }
         // With one of these clauses, Spark labels a function by its main name.
         let mut function = match name {
@@ -87,7 +87,10 @@ impl Analyzer<'_> {
             function.push_str(" within group");
         }
         let orders = keys.iter().map(|key| key.order).collect_vec();
-        let Typed { expr, mut label } = resolve_named(&function, args, named, self.config)?;
+        let misplaced = call.ignore_nulls == Some(true) && !CHOOSING.contains(&name) && !COLLECTING.contains(&name);
+        let resolved = resolve_named(&function, args, named, self.config);
+        let Typed { expr, mut label } = super::call::check_ignore_nulls(name, misplaced, resolved)?;
+        within_group?;
         if call.distinct {
             label = label.replacen('(', "(DISTINCT ", 1);
         }

@@ -2,7 +2,7 @@
 
 use favilla_common::error::Details;
 use favilla_common::{DataType, Error, Result, names};
-use favilla_functions::errors::{misplaced_lambda, named_arguments_unsupported};
+use favilla_functions::errors::misplaced_lambda;
 use favilla_functions::unknown_function;
 use favilla_functions::{Category, Definition, Typed, definitions, lambda_parameters, lookup, resolve, resolve_named};
 use favilla_plan::unresolved::{self, ExprKind, FunctionCall};
@@ -51,10 +51,13 @@ fn with_suggestions(error: Error, name: &str) -> Error {
     .into()
 }
 
-/// Most scalar functions have parameter names for their manual only. Spark lets a call use those of these few.
-fn takes_named_arguments(name: &str) -> bool {
-    ["mask", "variant_set", "try_variant_set", "variant_strip_nulls"].contains(&name)
-        || name.starts_with("tuple_union_")
+/// Refuses `IGNORE NULLS` if it is `misplaced`. Spark does so after it builds a call, and before it checks the types.
+pub fn check_ignore_nulls(name: &str, misplaced: bool, resolved: Result<Typed>) -> Result<Typed> {
+    match resolved {
+        Err(error) if !error.is("DATATYPE_MISMATCH") => Err(error),
+        _ if misplaced => Err(errors::unsupported_syntax(name, "IGNORE NULLS")),
+        resolved => resolved,
+    }
 }
 
 /// Refuses the clauses that only aggregates take.
@@ -98,17 +101,12 @@ impl Analyzer<'_> {
             Category::Generator => Err(self.misplaced_generator(name)),
             Category::Scalar => {
                 check_plain(name, call)?;
-                if call.ignore_nulls == Some(true) {
-                    return Err(errors::unsupported_syntax(name, "IGNORE NULLS"));
-                }
                 let (args, named) = match self.self_join_operands(name, &call.args) {
                     Some(operands) => (operands, vec![]),
                     None => self.arguments(name, &call.args)?,
                 };
-                if !named.is_empty() && !takes_named_arguments(name) {
-                    return Err(named_arguments_unsupported(name));
-                }
-                Ok(resolve_named(name, args, named, self.config)?.into())
+                let resolved = resolve_named(name, args, named, self.config);
+                Ok(check_ignore_nulls(name, call.ignore_nulls == Some(true), resolved)?.into())
             }
         }
     }

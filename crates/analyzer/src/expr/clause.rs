@@ -52,6 +52,8 @@ pub struct Clause {
     pub parameters: Vec<Column>,
     /// The columns that the clause uses although a projection below dropped them.
     pub dropped: Vec<Column>,
+    /// The outer columns in the CTEs of the subquery under analysis, which its label lists even if nothing reads them.
+    pub outer_in_ctes: Vec<Column>,
     /// The aliases of the select list so far, by folded name.
     aliases: HashMap<String, Attributes>,
 }
@@ -83,6 +85,7 @@ impl Clause {
             inside: Inside::Nothing,
             parameters: vec![],
             dropped: vec![],
+            outer_in_ctes: vec![],
             aliases: HashMap::new(),
         }
     }

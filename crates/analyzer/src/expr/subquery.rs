@@ -21,7 +21,9 @@ impl Analyzer<'_> {
             return Err(errors::subquery_in_lambda());
         }
         let plan = self.relation(query)?.exact_plan();
-        let outer = free_columns(&plan).iter().map(|column| &column.name).join(", ");
+        let (read, mut unread) = (free_columns(&plan), std::mem::take(&mut self.clause_mut().outer_in_ctes));
+        unread.retain(|column| !read.contains(column));
+        let outer = unread.iter().chain(&read).map(|column| &column.name).join(", ");
         Ok((plan, outer))
     }
 

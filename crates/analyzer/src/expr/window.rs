@@ -49,7 +49,8 @@ impl Analyzer<'_> {
         let partition_by = partitions.into_iter().map(|key| key.expr).collect_vec();
         let deferred = &mut self.clause_mut().deferred;
         let expr = function.expr.replace(&mut |function| {
-            matches!(function.kind(), Kind::Aggregate(_) | Kind::WindowFunction { .. }).then(|| {
+            let is_python = function.as_python().is_some_and(|call| call.role == favilla_plan::Role::Window);
+            (is_python || matches!(function.kind(), Kind::Aggregate(_) | Kind::WindowFunction { .. })).then(|| {
                 let column = Column::new(&*label, function.data_type().clone(), function.nullable());
                 let call =
                     WindowCall { column: column.clone(), function: function.clone().at(origin), frame: frame.clone() };
@@ -65,6 +66,9 @@ impl Analyzer<'_> {
     }
 
     fn windowed_function(&mut self, function: &unresolved::Expr) -> Result<Typed> {
+        if let Some(python) = self.python_window_function(function)? {
+            return Ok(python);
+        }
         let ExprKind::Call(call) = &*function.kind else {
             return Err(errors::not_a_window_function(self.expr(function)?.label));
         };
@@ -85,12 +89,11 @@ impl Analyzer<'_> {
     fn window_function(&mut self, name: &str, call: &FunctionCall) -> Result<Typed> {
         check_plain(name, call)?;
         let (args, named) = self.arguments(name, &call.args)?;
-        let mut typed = resolve_named(name, args, named, self.config)?;
+        let misplaced = call.ignore_nulls == Some(true) && !["lag", "lead", "nth_value"].contains(&name);
+        let mut typed =
+            super::call::check_ignore_nulls(name, misplaced, resolve_named(name, args, named, self.config))?;
         let has_flag = matches!(typed.expr.kind(), Kind::WindowFunction { ignore_nulls: true, .. });
         if call.ignore_nulls == Some(true) && !has_flag {
-            if !["lag", "lead", "nth_value"].contains(&name) {
-                return Err(errors::unsupported_syntax(name, "IGNORE NULLS"));
-            }
             typed.expr = typed.expr.replace(&mut |expr| match expr.kind() {
                 Kind::WindowFunction { name, .. } => Some(
                     expr.rebuilt(Kind::WindowFunction { name: name.clone(), ignore_nulls: true }, expr.args().to_vec()),

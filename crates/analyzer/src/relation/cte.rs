@@ -71,6 +71,9 @@ impl Analyzer<'_> {
                 self.relation(&cte.query)?
             }
         };
+        if let Some(clause) = self.clauses.last_mut() {
+            clause.outer_in_ctes.extend(crate::correlation::free_columns(&query.plan));
+        }
         let query = with_column_names(&query, &cte.columns)?;
         self.ctes.truncate(slot);
         self.ctes.push(entry(Meaning::Query(query)));

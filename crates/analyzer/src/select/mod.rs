@@ -92,7 +92,10 @@ impl Select {
                         let visible = scope.visible.iter().map(|attribute| &attribute.name).join(", ");
                         errors::ungrouped_outer_reference(&column.name, visible, "Filter")
                     }
-                    false => scope.unresolved(&[column.name.to_string()]),
+                    false => {
+                        let name = [column.name.to_string()];
+                        scope.resolve(&name, analyzer.case_sensitive).err().unwrap_or_else(|| scope.unresolved(&name))
+                    }
                 })?;
             }
             (plan, renumbering) = grouped.finish();

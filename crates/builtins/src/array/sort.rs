@@ -40,11 +40,11 @@ const DEFAULT_COMPARATOR: &str = "lambdafunction((IF(((_ IS NULL) AND (_ IS NULL
 fn sort_array(call: &mut Invocation) -> Result<Expr> {
     let array = expect_array(call, 0)?;
     call.require_orderable(&array.element)?;
+    call.constant(1, "ascendingOrder")?;
     if call.data_type(1) == DataType::Null {
         call.cast(1, &DataType::Boolean)?;
     }
     call.require(1, &[Accepts::Type(DataType::Boolean)])?;
-    call.constant(1, "ascendingOrder")?;
     call.push_hidden(false, DataType::Boolean);
     Ok(call.build("sort_array", call.data_type(0), call.any_nullable()))
 }
@@ -96,7 +96,7 @@ fn array_sort(call: &mut Invocation) -> Result<Expr> {
     if returned != DataType::Int {
         return Err(wrong_return_type(call.sql(), "lambdafunction", &DataType::Int, &returned));
     }
-    call.push_hidden(call.config.get(NULL_MEANS_EQUAL), DataType::Boolean);
+    call.push_hidden(call.config.get(NULL_MEANS_EQUAL) || array.element == DataType::Null, DataType::Boolean);
     Ok(call.build("array_sort", call.data_type(0), call.nullable(0)))
 }
 
@@ -174,8 +174,8 @@ fn compare_heads(args: &Args, items: &ArrayRef, runs: &[u32], merges: &[Merge]) 
 fn shuffle(call: &mut Invocation) -> Result<Expr> {
     call.arity(1..=2)?;
     call.label = Some(format!("shuffle({})", call.args[0].label));
-    expect_array(call, 0)?;
     fix_seed(call, 1)?;
+    expect_array(call, 0)?;
     Ok(call.build_nondeterministic(call.name, call.data_type(0), call.nullable(0)))
 }
 

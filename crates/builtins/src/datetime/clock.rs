@@ -70,7 +70,9 @@ fn localtimestamp(call: &mut Invocation) -> Result<Expr> {
 /// ```
 #[resolver("current_time", "localtime", label = "current_time", parameters = "precision = 6")]
 fn current_time(call: &mut Invocation) -> Result<Expr> {
-    call.coerce(0, &DataType::Int)?;
+    if !call.constant(0, "precision")?.is_null() {
+        call.coerce(0, &DataType::Int)?;
+    }
     let digits = match call.constant(0, "precision")?.as_int() {
         Some(digits @ 0..=9) => digits as u8,
         Some(digits) => return Err(errors::value_out_of_range(call.sql(), "`precision`", "[0, 9]", digits)),

@@ -123,6 +123,7 @@ fn instant_in_zone(local: i64, #[prepare(Zone::parse)] named: &Zone) -> Result<i
 #[resolver("make_interval", "try_make_interval")]
 fn make_interval(call: &mut Invocation) -> Result<Expr> {
     if call.name.starts_with("try_") {
+        call.arity(1..=7)?;
         call.semantics.mode = EvalMode::Try;
     }
     with_zeros(call, 6)?.overloads("calendar_interval")

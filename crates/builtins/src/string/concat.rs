@@ -48,7 +48,9 @@ fn concat(call: &mut Invocation) -> Result<Expr> {
         return Ok(call.build("concat_arrays", data_type, call.any_nullable()));
     }
     let types = call.all().map(|position| call.data_type(position)).collect_vec();
-    if types.iter().any(DataType::is_nested) {
+    if let Some(position) = types.iter().position(|each| matches!(each, DataType::Map(_) | DataType::Struct(_))) {
+        return Err(call.unexpected_type(position, "(\"STRING\" or \"BINARY\" or \"ARRAY\")"));
+    } else if types.iter().any(DataType::is_nested) {
         return Err(call.different_types(&types));
     }
     let data_type = coerce_parts(call, 0, CONCAT_AS_STRING)?;

@@ -142,9 +142,8 @@ impl Conversion<'_> {
             Float | Double => self.map_doubles(|value| decimal::from_f64(value, precision, scale)),
             Decimal(_, from) if lossless => self.map(|digits: i128| Some(digits.wrapping_mul(factor(from)))),
             Decimal(_, from) => self.map(|digits| fit(digits, from)),
-            Timestamp => self.map_longs(|v| decimal::from_f64(v as f64 / MICROS_PER_SECOND as f64, precision, scale)),
             Time(_) => self.map_longs(|nanos| fit(nanos.into(), 9)),
-            DayTimeInterval(_, IntervalUnit::Second) => self.map_longs(|micros| fit(micros.into(), 6)),
+            Timestamp | DayTimeInterval(_, IntervalUnit::Second) => self.map_longs(|micros| fit(micros.into(), 6)),
             YearMonthInterval(_, last) | DayTimeInterval(_, last) => {
                 self.map_longs(|v| fit((v / unit_size(last)).into(), 0))
             }

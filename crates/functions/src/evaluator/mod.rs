@@ -67,6 +67,7 @@ pub fn is_foldable(expr: &Expr) -> bool {
         |part: &Expr| !matches!(part.kind(), Kind::Outer(_) | Kind::Aggregate(_) | Kind::WindowFunction { .. });
     expr.is_deterministic()
         && !expr.has_subquery()
+        && !expr.has_python()
         && expr.columns().next().is_none()
         && expr.descendants().all(computable)
 }
@@ -183,6 +184,7 @@ impl Compiler {
                 args = &args[..1];
                 Operation::InSet(set)
             }),
+            Kind::Python(_) => return Err(errors::unsupported("a Python function in this place")),
             Kind::Outer(_) | Kind::Aggregate(_) | Kind::WindowFunction { .. } | Kind::Subquery(..) => {
                 return Err(errors::internal("An aggregate, a window or a subquery has reached the evaluator"));
             }

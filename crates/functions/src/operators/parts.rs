@@ -8,7 +8,7 @@ use hashbrown::HashMap;
 use itertools::Itertools;
 
 use crate::prelude::*;
-use crate::{arrays, compare, errors, evaluate_constant, is_foldable, label, resolve, semantics};
+use crate::{arrays, compare, errors, evaluate_constant, is_constant_argument, label, resolve, semantics};
 
 /// With fewer entries or rows, searching a map is faster than indexing it.
 const MIN_INDEXED: usize = 8;
@@ -170,7 +170,7 @@ fn named_struct(call: &mut Invocation) -> Result<Expr> {
         return Err(call.wrong_arity("2n (n > 0)"));
     }
     let names = call.args.iter().step_by(2);
-    let is_name = |arg: &Typed| arg.expr.data_type().collation().is_some() && is_foldable(&arg.expr);
+    let is_name = |arg: &Typed| arg.expr.data_type().collation().is_some() && is_constant_argument(&arg.expr);
     let invalid = names.clone().filter(|arg| !is_name(arg)).map(|arg| format!("\"{}\"", arg.label)).join(", ");
     if !invalid.is_empty() {
         return Err(errors::field_names_not_constant(call.sql(), format_args!("[{invalid}]")));

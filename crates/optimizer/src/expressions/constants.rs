@@ -23,12 +23,6 @@ pub fn fold_constants(expr: &Expr) -> Option<Expr> {
     Some(Expr::literal(evaluate_constant(expr).ok()?, expr.data_type().clone()))
 }
 
-/// Whether an argument is NULL, and none before it is a constant that is left unfolded because it fails.
-fn meets_null(args: &[Expr]) -> bool {
-    let fails = |arg: &Expr| is_foldable(arg) && evaluate_constant(arg).is_err();
-    args.iter().position(is_null_literal).is_some_and(|null| !args[..null].iter().any(fails))
-}
-
 /// Decides what a NULL argument, or one that cannot be NULL, decides alone.
 pub fn propagate_nulls(expr: &Expr) -> Option<Expr> {
     let null = || Some(Expr::null(expr.data_type().clone()));
@@ -36,8 +30,8 @@ pub fn propagate_nulls(expr: &Expr) -> Option<Expr> {
         (Kind::Compare(Comparison::NullSafeEq), [value, other] | [other, value]) if is_null_literal(other) => {
             Some(value.clone().is_null())
         }
-        (Kind::Compare(_), args) if meets_null(args) => null(),
-        (Kind::Call(_), args) if meets_null(args) && is_strict(expr) => null(),
+        (Kind::Compare(_), args) if args.iter().any(is_null_literal) => null(),
+        (Kind::Call(_), args) if args.iter().any(is_null_literal) && is_strict(expr) => null(),
         (Kind::In, [value, _, ..]) if is_null_literal(value) => null(),
         (Kind::IsNull, [value]) if !value.nullable() => Some(Expr::boolean(false)),
         (Kind::Coalesce, args) => {

@@ -47,12 +47,7 @@ impl<'a> Parser<'a> {
         let start = self.position;
         let outer = std::mem::replace(&mut self.in_named_expression, true);
         let clause_end = self.at("IDENTIFIER (").then(|| start + self.past_group(1));
-        let expr = if self.at_bare_call_with_aliases() {
-            let name = vec![self.advance().to_lowercase()];
-            self.expr_from(start, ExprKind::Column { name, plan_id: None })
-        } else {
-            self.expression()?
-        };
+        let expr = self.expression()?;
         self.in_named_expression = outer;
         let explicit = !self.is_terminator(1) && self.eat("AS");
         let names = if self.at("(") && (explicit || self.is_name(1)) {
@@ -65,15 +60,6 @@ impl<'a> Parser<'a> {
             return Ok(expr);
         };
         Ok(self.expr_from(start, ExprKind::Alias { expr, names, metadata: None }))
-    }
-
-    /// Spark reads `current_time(a)`, as a whole item, as a call without parentheses and a list of aliases.
-    fn at_bare_call_with_aliases(&self) -> bool {
-        let words = "CURRENT_DATE CURRENT_PATH CURRENT_TIME CURRENT_TIMESTAMP CURRENT_USER LOCALTIME SESSION_USER USER";
-        self.key(1) == "("
-            && words.split(' ').any(|word| self.at(word))
-            && (2..self.past_group(1)).step_by(2).all(|at| self.is_name(at) && matches!(self.key(at + 1), "," | ")"))
-            && (self.is_terminator(self.past_group(1)) || self.key(self.past_group(1)) == "FROM")
     }
 
     /// Moves past a word that needs an operand. Without one, the word is a name.

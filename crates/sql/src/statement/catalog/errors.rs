@@ -2,13 +2,13 @@
 
 pub use crate::errors::*;
 
+pub use crate::errors::not_in_spark as hive_only;
+
 favilla_common::conditions! {
     invalid_option(key: Text) = Analysis, "INVALID_SQL_SYNTAX.OPTION_IS_INVALID", "42000",
         "The option {key} needs a constant that is not an array, a map or a struct.", supported = "constant expressions";
 
     not_allowed(message: Text) = Parse, "_LEGACY_ERROR_TEMP_0035", "", "This is not allowed: {message}.";
-
-    hive_only(operation: Text) = Parse, "INVALID_STATEMENT_OR_CLAUSE", "42601", "Spark SQL has no {operation}.";
 
     repeated_column_option(columnName: Text, optionName: Text) = Parse, "CREATE_TABLE_COLUMN_DESCRIPTOR_DUPLICATE", "42710",
         "The column {columnName} has {optionName} twice.";
