@@ -52,6 +52,17 @@ def environment(engine: str) -> Path:
     return venvs.ensure("client" if engine == "favilla" else engine)
 
 
+def new_server(name: str, options: Options) -> AbstractContextManager[servers.Server] | None:
+    match name:
+        case "favilla":
+            return servers.favilla(options.favilla, options.master)
+        case "spark":
+            return servers.spark(options.spark_memory, options.master)
+        case "sail":
+            return servers.sail()
+    return None
+
+
 def read_reply(process: subprocess.Popen[str], timeout: float) -> Any:
     """The next line of JSON from `process`."""
     assert process.stdout
@@ -97,7 +108,7 @@ class Engine:
 
     def _start(self) -> None:
         self.close()
-        if server := self._new_server():
+        if server := new_server(self.name, self._options):
             self._server = self._stack.enter_context(server)
         command = [str(environment(self.name) / "python"), "-m", "bench.worker"]
         self._worker = subprocess.Popen(
@@ -107,16 +118,6 @@ class Engine:
         self._stack.callback(self._worker.kill)
         url = self._server.url if self._server else None
         self._call({"engine": self.name, "tables": self._tables, "url": url})
-
-    def _new_server(self) -> AbstractContextManager[servers.Server] | None:
-        match self.name:
-            case "favilla":
-                return servers.favilla(self._options.favilla, self._options.master)
-            case "spark":
-                return servers.spark(self._options.spark_memory, self._options.master)
-            case "sail":
-                return servers.sail()
-        return None
 
     def _call(self, request: object) -> Any:
         assert self._worker

@@ -38,7 +38,7 @@ def listed_paths(locations: str) -> list[str]:
 
 
 def archives(locations: str) -> list[tuple[str, str]]:
-    """Each archive in a comma-separated list, and the name of its folder, which may follow a `#`."""
+    """Each archive in a comma-separated list, and its folder's name, which may follow a `#`."""
     listed = (location.strip().partition("#") for location in locations.split(","))
     return [(path, name or os.path.basename(local_path(path))) for path, _, name in listed if path]
 

@@ -223,7 +223,7 @@ def test_show_prints_as_spark_does(spark, capsys):
     ("name", "action"),
     [
         ("cache", lambda df: df.cache()),
-        ("user-defined functions", lambda df: df.select(F.udf(str)("id")).collect()),
+        ("Java and Scala functions", lambda df: df.sparkSession.udf.registerJavaUDAF("f", "a.F")),
         ("_metadata", lambda df: df.select("_metadata.file_name").collect()),
     ],
 )

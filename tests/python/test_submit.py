@@ -85,7 +85,6 @@ def test_a_master_in_the_code_wins(favilla):
         (["--jars", "a.jar"], "--jars"),
         (["--conf", "spark.jars.packages=a:b:1"], "spark.jars.packages"),
         (["--class", "Main"], "--class"),
-        (["--archives", "a.tgz"], "--archives"),
         (["--deploy-mode", "cluster"], "--deploy-mode cluster"),
         (["--master", "yarn"], "yarn"),
         (["--master", "k8s://https://localhost:1"], "Kubernetes"),

@@ -112,7 +112,9 @@ def test_calls_in_every_clause(spark):
         GROUP BY half(a.id) HAVING half(count(*)) > 0 ORDER BY half(k * -2)"""
     assert spark.sql(query).collect() == [(2, 4, 2), (1, 2, 1)]
     with pytest.raises(AnalysisException, match="PYTHON_UDF_IN_ON_CLAUSE"):
-        spark.sql("FROM range(2) a LEFT JOIN range(2) b ON half(a.id + b.id) = 0 SELECT *").collect()
+        spark.sql(
+            "FROM range(2) a LEFT JOIN range(2) b ON half(a.id + b.id) = 0 SELECT *"
+        ).collect()
     with pytest.raises(AnalysisException, match="LAMBDA_FUNCTION_WITH_PYTHON_UDF"):
         spark.sql("SELECT transform(array(1), x -> half(x))").collect()
 
@@ -174,6 +176,15 @@ def test_arrow_functions_chain_with_the_other_kinds(spark):
 
     stars, more = F.udf(lambda n: "*" * n), F.pandas_udf(lambda texts: texts + "!", "string")
     assert column(spark.range(3).select(doubled(length(more(stars("id")))))) == [2, 4, 6]
+
+
+@pytest.mark.parametrize("arrow", [False, True])
+def test_a_chain_passes_results_on_before_they_are_converted(spark, arrow):
+    twice = F.udf(lambda value: value * 2, "string", useArrow=arrow)
+    frame = spark.range(3, 4)
+    assert column(frame.select(twice(twice("id")))) == ["12"]
+    assert column(frame.select(twice(F.upper(twice("id"))))) == ["66"]
+    assert frame.withColumn("a", twice("id")).withColumn("b", twice("a")).first() == (3, "6", "12")
 
 
 def test_tiny_inputs_keep_their_partitions(spark):

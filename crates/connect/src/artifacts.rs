@@ -8,6 +8,7 @@ use favilla_common::Result;
 use favilla_common::errors::unsupported;
 use favilla_proto::add_artifacts_request::{ArtifactChunk, Payload};
 use favilla_proto::add_artifacts_response::ArtifactSummary;
+use favilla_python::depot::Draft;
 use parking_lot::Mutex;
 
 use crate::decode::required;
@@ -70,7 +71,7 @@ impl Upload {
         incoming.intact &= i64::from(crc32fast::hash(&chunk.data)) == chunk.crc;
         incoming.chunks_left = incoming.chunks_left.saturating_sub(1);
         match &mut incoming.file {
-            Some(file) => file.extend_from_slice(&chunk.data),
+            Some(file) => file.append(&chunk.data)?,
             None => incoming.data.extend_from_slice(&chunk.data),
         }
         if incoming.chunks_left > 0 {
@@ -80,8 +81,8 @@ impl Upload {
         let Incoming { name, intact, file, data, .. } = incoming;
         if intact {
             match (file, name.strip_prefix("broadcasts/")) {
-                (Some(file), Some(broadcast)) => client.session.draft(&file)?.broadcast(broadcast),
-                (Some(file), None) => client.session.add_artifact(name.clone(), client.session.draft(&file)?.finish()),
+                (Some(file), Some(broadcast)) => file.broadcast(broadcast),
+                (Some(file), None) => client.session.add_artifact(name.clone(), file.finish()),
                 (None, _) => drop(client.artifacts.0.lock().insert(name.clone(), data.into())),
             }
         }
@@ -94,7 +95,7 @@ struct Incoming {
     name: String,
     chunks_left: i64,
     intact: bool,
-    file: Option<Vec<u8>>,
+    file: Option<Draft>,
     data: Vec<u8>,
 }
 
@@ -105,7 +106,7 @@ impl Incoming {
         }
         let file = match name.split_once('/') {
             _ if name.starts_with(CACHE_PREFIX) => None,
-            Some(("pyfiles" | "files" | "archives" | "broadcasts", _)) => Some(vec![]),
+            Some(("pyfiles" | "files" | "archives" | "broadcasts", _)) => Some(Draft::default()),
             Some(("jars" | "classes", _)) => return Err(unsupported(format_args!("JVM code, such as {name}"))),
             _ => return Err(unsupported(format_args!("artifacts of the kind of {name}"))),
         };

@@ -16,6 +16,9 @@ favilla_common::conditions! {
     wrong_types(operation: Text, outputTypes: Text, actualDataTypes: Text) = Spark, "ARROW_TYPE_MISMATCH", "42K0G",
         "{operation} should give {outputTypes}, but gave {actualDataTypes}.";
 
+    invalid_result(function: Text, reason: Text) = Runtime, "FAVILLA_INVALID_PYTHON_RESULT", "38000",
+        "The result of {function} does not fit its type: {reason}.";
+
     cannot_keep(reason: Text) = Spark, "FAVILLA_CANNOT_KEEP_FILE", "58030",
         "A file for Python workers could not be kept: {reason}.";
 }

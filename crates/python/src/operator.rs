@@ -29,7 +29,7 @@ use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
 use tokio_util::sync::CancellationToken;
 
-use crate::errors::{raised, worker_silent, wrong_types};
+use crate::errors::{invalid_result, raised, worker_silent, wrong_types};
 use crate::parent::Launch;
 use crate::pool::{Breed, Worker};
 use crate::request::{self, Request};
@@ -208,7 +208,7 @@ impl Operator {
 
     fn rows_from(&self, stream: Vec<u8>, waiting: &Waiting) -> Result<Vec<RecordBatch>> {
         let (mut decoder, mut stream, mut batches) = (StreamDecoder::new(), Buffer::from_vec(stream), vec![]);
-        while let Some(batch) = decoder.decode(&mut stream)? {
+        while let Some(batch) = decoder.decode(&mut stream).map_err(|error| invalid_result(&self.name, error))? {
             let results = self.in_our_layout(&batch)?;
             let mut done = 0;
             while done < batch.num_rows() {

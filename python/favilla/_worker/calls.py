@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 from pyspark.sql.types import ArrayType, StructType
@@ -12,8 +12,15 @@ from favilla._worker.step import Step, batch_of, check_length, checked_iterator
 
 Batches = Iterator[pa.RecordBatch]
 
-# Takes the arguments and the number of rows.
-Kernel = Callable[[list[pa.Array], int], pa.Array]
+
+class Kernel(NamedTuple):
+    """The three parts of a step that answers one batch at a time."""
+
+    # Turns the arguments into what the function takes.
+    read: Callable[[list[pa.Array]], list[Any]]
+    # Takes those and the number of rows, and gives what the function returned.
+    call: Callable[[list[Any], int], Any]
+    write: Callable[[Any], pa.Array]
 
 
 def run(steps: list[Step], results: list[int], batches: Batches) -> Batches:
@@ -25,14 +32,30 @@ def run(steps: list[Step], results: list[int], batches: Batches) -> Batches:
 
 
 def _by_batch(steps: list[Step], results: list[int], batches: Batches) -> Batches:
-    kernels = list(map(_kernel, steps))
+    kernels, chained = list(map(_kernel, steps)), [_is_chained(step, steps) for step in steps]
+    read = [step.sources for step, is_chained in zip(steps, chained, strict=True) if not is_chained]
+    converted = {*results, *itertools.chain(*read)}
     for batch in batches:
-        done: list[pa.Array] = []
-        for step, kernel in zip(steps, kernels, strict=True):
-            arguments = [batch.column(at) if at >= 0 else done[~at] for at in step.sources]
-            done.append(kernel(arguments, batch.num_rows))
-            check_length(len(done[-1]), batch.num_rows)
-        yield batch_of([done[~at] for at in results])
+        arrays = dict(enumerate(batch.columns))
+        returned: list[Any] = []
+        for at, (step, kernel) in enumerate(zip(steps, kernels, strict=True)):
+            if chained[at]:
+                arguments = [returned[~step.sources[0]]]
+            else:
+                arguments = kernel.read([arrays[source] for source in step.sources])
+            returned.append(kernel.call(arguments, batch.num_rows))
+            if ~at in converted:
+                arrays[~at] = kernel.write(returned[-1])
+                check_length(len(arrays[~at]), batch.num_rows)
+        yield batch_of([arrays[source] for source in results])
+
+
+def _is_chained(step: Step, steps: list[Step]) -> bool:
+    """Spark hands a function's result to the next of its kind as it is, whatever type it claims."""
+    if len(step.sources) != 1 or step.sources[0] >= 0:
+        return False
+    inner = steps[~step.sources[0]]
+    return step.role == inner.role == "Scalar" and step.convention == inner.convention
 
 
 def _kernel(step: Step) -> Kernel:
@@ -44,22 +67,25 @@ def _kernel(step: Step) -> Kernel:
 def _by_row(step: Step) -> Kernel:
     function = step.positional(step.function)
     readers = [objects.reader(data_type, step.settings) for data_type in step.types]
-    write = objects.writer(step.returns, step.convention, step.settings)
 
-    def kernel(arguments: list[pa.Array], rows: int) -> pa.Array:
-        values = [read(argument) for read, argument in zip(readers, arguments, strict=True)]
+    def read(arguments: list[pa.Array]) -> list[Any]:
+        return [read(argument) for read, argument in zip(readers, arguments, strict=True)]
+
+    def call(values: list[Any], rows: int) -> list[Any]:
         results = list(map(function, *values)) if values else [function() for _ in range(rows)]
         if len(results) < rows:
             raise RuntimeError("[STOP_ITERATION_OCCURRED] The function raised StopIteration.")
-        return write(results)
+        return results
 
-    return kernel
+    return Kernel(read, call, objects.writer(step.returns, step.convention, step.settings))
 
 
 def _by_column(step: Step) -> Kernel:
     function, convention = step.positional(step.function), columns.convention_of(step)
-    return lambda arguments, _: convention.column(
-        function(*map(convention.argument, arguments, step.types, itertools.count()))
+    return Kernel(
+        lambda arrays: list(map(convention.argument, arrays, step.types, itertools.count())),
+        lambda arguments, _: function(*arguments),
+        convention.column,
     )
 
 
@@ -70,7 +96,7 @@ def _aggregate(step: Step) -> Kernel:
     assert isinstance(group_type, ArrayType) and isinstance(group_type.elementType, StructType)
     types = [field.dataType for field in group_type.elementType]
 
-    def kernel(arguments: list[pa.Array], _: int) -> pa.Array:
+    def call(arguments: list[pa.Array], _: int) -> list[Any]:
         (lists,) = arguments
         fields = lists.values.flatten()
         slicers = list(map(convention.column_slicer, fields, types, itertools.count()))
@@ -86,9 +112,9 @@ def _aggregate(step: Step) -> Kernel:
             return function(*(part(start, end) for part in slicers))
 
         offsets = lists.offsets.to_pylist()
-        return convention.values([result(*span) for span in itertools.pairwise(offsets)])
+        return [result(*span) for span in itertools.pairwise(offsets)]
 
-    return kernel
+    return Kernel(list, call, convention.values)
 
 
 def _iterate(step: Step, batches: Batches) -> Batches:

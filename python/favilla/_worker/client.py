@@ -4,7 +4,9 @@ Its converters define how Spark turns Python values into Arrow and back, so they
 are. The other modules add only shortcuts that give the same values.
 """
 
+import base64
 import contextlib
+import importlib
 import inspect
 import json
 import pickle
@@ -70,9 +72,6 @@ def parse_schema(text: str) -> types.StructType:
 
 
 def _export(name: str, serialized: str) -> None:
-    import base64
-    import importlib
-
     module, _, own = name.rpartition(".")
     with contextlib.suppress(ImportError):
         setattr(importlib.import_module(module), own, pickle.loads(base64.b64decode(serialized)))
@@ -95,7 +94,8 @@ def source_options(options: dict[str, str]) -> Any:
 
 def arrow_type(data_type: types.DataType, settings: Settings) -> Any:
     options = {"timezone": "UTC", "prefers_large_types": settings.large_types}
-    return _call(pandas_types.to_arrow_type, data_type, **options)
+    distinct = pandas_types._deduplicate_field_names(data_type)
+    return _call(pandas_types.to_arrow_type, distinct, **options)
 
 
 def from_arrow_value(data_type: types.DataType, settings: Settings) -> Converter | None:
@@ -103,7 +103,7 @@ def from_arrow_value(data_type: types.DataType, settings: Settings) -> Converter
     rows = conversion.ArrowTableToRowsConversion
     if not rows._need_converter(data_type):
         return None
-    return _call(rows._create_converter, data_type, binary_as_bytes=settings.binary_as_bytes)  # type: ignore[no-any-return]
+    return _call(rows._create_converter, data_type, binary_as_bytes=settings.binary_as_bytes)
 
 
 def to_arrow_value(
@@ -114,18 +114,18 @@ def to_arrow_value(
     if not local._need_converter(data_type, nullable):
         return None
     options = {"int_to_decimal_coercion_enabled": settings.int_decimals}
-    return _call(local._create_converter, data_type, nullable, **options)  # type: ignore[no-any-return]
+    return _call(local._create_converter, data_type, nullable, **options)
 
 
 def to_pandas(data_type: types.DataType, settings: Settings) -> Converter:
     """Finishes a series that Arrow has made."""
     options = {"timezone": settings.zone, "struct_in_pandas": "dict", "integer_object_nulls": True}
-    return _call(pandas_types._create_converter_to_pandas, data_type, True, **options)  # type: ignore[no-any-return]
+    return _call(pandas_types._create_converter_to_pandas, data_type, True, **options)
 
 
 def from_pandas(data_type: types.DataType, settings: Settings) -> Converter:
     """Prepares a series for Arrow."""
-    return _call(  # type: ignore[no-any-return]
+    return _call(
         pandas_types._create_converter_from_pandas,
         data_type,
         timezone=settings.zone,

@@ -52,7 +52,7 @@ class Arrow:
         return pa.RecordBatch.from_arrays(list(arrays), schema.names)
 
     def keys(self, array: pa.Array, data_type: t.DataType) -> Sequence[Any]:
-        return array  # type: ignore[no-any-return]
+        return array
 
     def column(self, result: Any) -> pa.Array:
         if not isinstance(result, (pa.Array, pa.ChunkedArray)):
@@ -150,7 +150,7 @@ class Pandas:
 
     def keys(self, array: pa.Array, data_type: t.DataType) -> Sequence[Any]:
         if _converts_uniformly(array):
-            return self._series(array, data_type, None).iloc  # type: ignore[no-any-return]
+            return self._series(array, data_type, None).iloc
         return [self._series(array[at : at + 1], data_type, None)[0] for at in range(len(array))]
 
     def column(self, result: Any) -> pa.Array:
@@ -246,7 +246,7 @@ def _has_names(frame: pd.DataFrame) -> bool:
 
 
 def _converts_uniformly(array: pa.Array) -> bool:
-    """Whether each slice would get the dtype that the whole gets. NULLs change that of some types."""
+    """Whether each slice would get the dtype that the whole gets. NULLs can change it."""
     if pa.types.is_nested(array.type):
         return False
     return not array.null_count or not (

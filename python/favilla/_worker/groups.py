@@ -1,4 +1,4 @@
-"""Functions over groups. The first argument numbers each group's rows, which are adjacent, from one.
+"""Functions over groups. The first argument numbers each group's adjacent rows from one.
 
 Many small groups are converted together, and each then gets a slice.
 """
@@ -31,7 +31,7 @@ def spans(start: int, end: int, step: Step) -> Iterator[tuple[int, int]]:
 
 
 def group_starts(numbers: pa.Array) -> list[int]:
-    return np.flatnonzero(numbers.to_numpy() == 1).tolist()  # type: ignore[no-any-return]
+    return np.flatnonzero(numbers.to_numpy() == 1).tolist()
 
 
 def _whole_groups(step: Step, batches: Batches) -> Iterator[tuple[list[pa.Array], list[int]]]:

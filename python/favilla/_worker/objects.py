@@ -32,6 +32,8 @@ def reader(data_type: t.DataType, settings: client.Settings) -> Reader:
         return _through_numpy
     if isinstance(data_type, (*_NUMBERS, t.BooleanType)):
         return lambda array: array.to_pylist() if array.null_count else _through_numpy(array)
+    if isinstance(data_type, t.YearMonthIntervalType):
+        return lambda array: array.view(pa.int32()).to_pylist()
     if isinstance(data_type, t.StructType) and data_type.fields:
         return _struct_reader(data_type, settings)
     convert = client.from_arrow_value(data_type, settings)
@@ -41,7 +43,7 @@ def reader(data_type: t.DataType, settings: client.Settings) -> Reader:
 
 
 def _through_numpy(array: pa.Array) -> list[Any]:
-    return array.to_numpy(zero_copy_only=False).tolist()  # type: ignore[no-any-return]
+    return array.to_numpy(zero_copy_only=False).tolist()
 
 
 def _struct_reader(data_type: t.StructType, settings: client.Settings) -> Reader:

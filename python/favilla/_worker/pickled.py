@@ -60,9 +60,7 @@ def _rule(data_type: t.DataType) -> tuple[Any, Converter]:
         case t.FloatType() | t.DoubleType():
             return float, float
         case t.DecimalType():
-            unit = decimal.Decimal(1).scaleb(-data_type.scale)
-            context = decimal.Context(prec=data_type.precision, rounding=decimal.ROUND_HALF_UP)
-            return decimal.Decimal, lambda number: number.quantize(unit, context=context)
+            return decimal.Decimal, _decimal(data_type)
         case t.StringType():
             return object, _java_text
         case t.BinaryType():
@@ -79,6 +77,18 @@ def _rule(data_type: t.DataType) -> tuple[Any, Converter]:
             return (), bool
     # The client has turned times into numbers, and variants and shapes into their parts.
     return (int, dict), lambda internal: internal
+
+
+def _decimal(data_type: t.DecimalType) -> Converter:
+    unit = decimal.Decimal(1).scaleb(-data_type.scale)
+    context = decimal.Context(data_type.precision, decimal.ROUND_HALF_UP, traps=[])
+
+    def convert(number: decimal.Decimal) -> decimal.Decimal:
+        if (rounded := number.quantize(unit, context=context)).is_nan():
+            raise ValueError(f"{number} does not fit {data_type.simpleString()}.")
+        return rounded
+
+    return convert
 
 
 def _struct(data_type: t.StructType) -> Converter:

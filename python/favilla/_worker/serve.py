@@ -72,7 +72,9 @@ def _run(
                 command = pickle.load(file)
         else:
             command = pickle.loads(next(pickles))
-        given = [types[source] if source >= 0 else steps[~source].returns for source in step["args"]]
+        given = [
+            types[source] if source >= 0 else steps[~source].returns for source in step["args"]
+        ]
         steps.append(Step(step, command, given, settings))
     for batch in calls.run(steps, description["results"], batches):
         if batch.num_rows:

@@ -32,7 +32,8 @@ class Step:
         # A function comes with its result type, and a class without one.
         self.function: Any = command[0] if isinstance(command, tuple) else command
         role = description["role"]
-        self.role, self.details = (role, None) if isinstance(role, str) else role.popitem()
+        self.role: str = role if isinstance(role, str) else next(iter(role))
+        self.details: Any = None if isinstance(role, str) else role[self.role]
 
     @property
     def leading(self) -> int:
@@ -70,7 +71,7 @@ def whole(array: pa.Array | pa.ChunkedArray) -> pa.Array:
 
 def checked_iterator(result: Any, element: str) -> Iterator[Any]:
     try:
-        return iter(result)  # type: ignore[no-any-return]
+        return iter(result)
     except TypeError:
         raise wrong_result(f"an iterator of {element}", result) from None
 

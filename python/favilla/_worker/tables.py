@@ -105,7 +105,7 @@ class _Instance:
         self._eval = step.positional(self._handler.eval)
         self._has_enough = False
 
-    def results(self, calls: Iterable[tuple[Any, ...] | None]) -> Iterator[Iterable[Any]]:
+    def results(self, calls: Iterable[tuple[Any, ...]]) -> Iterator[Iterable[Any]]:
         """What each call gives. Each result must be used up before the next is asked for."""
         try:
             for arguments in calls:

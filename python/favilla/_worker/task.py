@@ -54,4 +54,4 @@ def _fetch(name: str, offset: int) -> bytearray:
     tag, piece = fetches.receive()
     if tag != PIECE:
         raise LookupError(f"The broadcast or file {name} is gone from the driver.")
-    return piece  # type: ignore[no-any-return]
+    return piece

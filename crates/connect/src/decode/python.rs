@@ -48,7 +48,7 @@ impl Decoder<'_> {
         let Function::PythonUdf(python) = required(udf.function, "a function")? else {
             let name = udf.function_name;
             return Err(unsupported(format_args!(
-                "Java and Scala functions, such as {name}; write it in Python or SQL"
+                "Java and Scala functions, such as {name}: it has no JVM. Use a Python or SQL function"
             )));
         };
         let function = self.pickled(udf.function_name, &python.command, python.python_ver, style(python.eval_type)?)?;
@@ -75,7 +75,9 @@ impl Decoder<'_> {
 
     fn pickled(&self, name: String, pickle: &[u8], version: String, style: Style) -> Result<PythonFunction> {
         let (name, version, (purpose, convention, iterates)) = (name.into(), version.into(), style);
-        let pickle = self.context.keep_pickle(pickle)?;
+        // A function that arrives is likely to run soon.
+        favilla_python::warm_up(self.config());
+        let pickle = favilla_python::depot::pickle(pickle)?;
         Ok(PythonFunction { name, pickle, version, purpose, convention, iterates, returns: None, deterministic: true })
     }
 

@@ -51,11 +51,6 @@ impl Session {
         self.change_python(|registered| registered.artifacts.insert(name, content));
     }
 
-    pub fn draft(&self, bytes: &[u8]) -> favilla_common::Result<favilla_python::depot::Draft> {
-        let mut draft = favilla_python::depot::Draft::default();
-        draft.append(bytes).map(|()| draft)
-    }
-
     pub fn has_artifact(&self, name: &str) -> bool {
         self.state.lock().python.artifacts.contains_key(name)
     }
@@ -68,12 +63,6 @@ impl Session {
 }
 
 impl Context {
-    /// Also starts Python, since a function that arrives is likely to run soon.
-    pub fn keep_pickle(&self, bytes: &[u8]) -> favilla_common::Result<favilla_plan::Pickle> {
-        favilla_python::warm_up(self.config());
-        favilla_python::depot::pickle(bytes)
-    }
-
     pub(crate) fn find_python_function(&self, name: &[String], as_table: bool) -> Option<Arc<PythonFunction>> {
         let (Registered { functions, table_functions, .. }, (own, qualifier)) =
             (&*self.state.python, name.split_last()?);

@@ -138,6 +138,7 @@ impl Hashes {
             Kind::Column(column) => hash(("column", self.column(column))),
             Kind::Outer(column) => hash(("outer", self.column(column))),
             Kind::Lambda(parameters) => hash(parameters.iter().map(|column| self.column(column)).collect_vec()),
+            Kind::Python(call) => hash((&call.function, &call.role, &call.names)),
             Kind::Subquery(kind, plan) => hash((kind, self.plan(plan))),
             other => hash(other),
         };
