@@ -24,7 +24,7 @@ demo: setup ## Run a sample pipeline
 
 test: setup ## Run the Rust and Python tests that need no cluster; ARGS go to pytest
 	cargo test --workspace --locked
-	$(ACTIVE) pytest tests --ignore tests/cluster $(ARGS)
+	$(ACTIVE) pytest tests --ignore tests/cluster --ignore tests/stores $(ARGS)
 
 test-cluster: setup ## Run the SQL tests on executor processes, and the cluster's own tests
 	$(ACTIVE) pytest tests/test_sql.py tests/cluster --server-master 'local-cluster[2,1,2048]' $(ARGS)
@@ -34,6 +34,13 @@ test-clients: setup ## Run tests/python with the clients 4.0, 4.1 and 4.2; `test
 
 test-bundled: setup ## Run the examples and RDD docstrings that full PySpark ships
 	$(ACTIVE) python -m scripts.bundled $(ARGS)
+
+test-stores: setup ## Test object stores and crashing writers, with an S3 server on loopback
+	$(ACTIVE) pytest tests/stores $(ARGS)
+	$(ACTIVE) pytest tests/stores/test_s3.py --server-master 'local-cluster[2,1,2048]'
+
+kills: setup ## Kill the driver or an executor during 100 writes; ARGS=--kill-seed=N starts at N
+	$(ACTIVE) pytest tests/stores/test_crashes.py -k killed_write --kill-runs 100 $(ARGS)
 
 faults: setup ## Run 200 jobs on the optimized engine, each with a fault; ARGS=--fault-seed=N starts at N
 	cargo build --workspace --locked --release
