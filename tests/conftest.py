@@ -4,11 +4,29 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+import pyspark
 import pytest
+from pyspark.sql.connect.client.reattach import ExecutePlanResponseReattachableIterator
 from pyspark.sql.connect.session import SparkSession
 
 from scripts import servers
 from tests.sqltest import runner
+
+CLIENT = tuple(map(int, pyspark.__version__.split(".")[:2]))
+
+if CLIENT == (4, 0):
+    # Its sessions share one thread pool, which any of them shuts down as it is collected.
+    ExecutePlanResponseReattachableIterator.shutdown = lambda: None
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "client(4, minor): uses an API that older clients lack")
+
+
+def pytest_runtest_setup(item: pytest.Item) -> None:
+    for mark in item.iter_markers("client"):
+        if mark.args > CLIENT:
+            pytest.skip("The client is too old.")
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:

@@ -44,6 +44,9 @@ def activate_in_children() -> None:
 
 
 def patch_on_import() -> None:
+    from favilla import _delta
+
+    _delta.install()
     if "pyspark" in sys.modules:
         _patch()
     elif _PatchingFinder not in sys.meta_path:
