@@ -99,7 +99,8 @@ def _alias_list(query: Query, spark: Answer, favilla: Answer) -> bool:
 
 
 def _foreign_sketch(query: Query, spark: Answer, favilla: Answer) -> bool:
-    summaries = set(re.findall(r"\btuple_\w+_(double|integer)\(", sql([query])))
+    names = (node.name for node in query.nodes())
+    summaries = {name.rpartition("_")[2] for name in names if name.startswith("tuple_")}
     is_mixed = len(summaries) > 1 and favilla.error == "TUPLE_INVALID_INPUT_SKETCH_BUFFER"
     is_wider = query.root.name.endswith("float") and "KLL_INVALID_INPUT" in (favilla.error or "")
     return not spark.error and (is_mixed or is_wider)
