@@ -4,7 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from bench import engines, functions, latency, python, report, suites, tpc
+from bench import engines, formats, functions, latency, python, report, suites, tpc
 
 _DEFAULT_SCALES = {"tpch": 10, "tpcds": 1}
 
@@ -32,6 +32,11 @@ def _run(name: str, args: argparse.Namespace, options: engines.Options) -> bool:
         runs = engines.runs(chosen, options)
         results = [python.measure(engine, args.scale or 1, own) for engine, own in runs]
         report.print_table(name, python.JOBS, results, totals=False)
+    elif name == "formats":
+        chosen = [engine for engine in args.engines if engine in formats.ENGINES]
+        if not chosen or args.prepare or args.print_sql:
+            return True
+        return formats.run(chosen, args.scale or 1, options)
     elif name == "functions":
         chosen = [engine for engine in args.engines if engine in functions.ENGINES]
         if not chosen or args.prepare:
@@ -60,7 +65,7 @@ def _run(name: str, args: argparse.Namespace, options: engines.Options) -> bool:
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
     add = parser.add_argument
-    all_suites = [*_DEFAULT_SCALES, "latency", "python", "functions"]
+    all_suites = [*_DEFAULT_SCALES, "latency", "formats", "python", "functions"]
     add("--suite", nargs="+", choices=all_suites, default=all_suites, help="default: all")
     add("--scale", type=float, help=f"scale factor; default: {_DEFAULT_SCALES}")
     add("--engines", nargs="+", choices=engines.NAMES, default=engines.NAMES, help="default: all")

@@ -15,13 +15,15 @@ from bench.formats_jobs import Job
 from bench.report import Results
 
 _ALL = ["parquet", "csv", "json", "xml", "orc", "avro", "text", "delta"]
-# PyPI's Spark has neither Avro nor Delta.
+# PyPI's Spark has no Delta, and knows Avro only by the name of its class.
+_SPARK_AVRO = "org.apache.spark.sql.avro.AvroFileFormat"
 _FORMATS = {
     "favilla": _ALL,
-    "spark": ["parquet", "csv", "json", "xml", "orc", "text"],
+    "spark": ["parquet", "csv", "json", "xml", "orc", "avro", "text"],
     "sail": ["parquet", "csv", "json", "avro", "text", "delta"],
     "duckdb": ["parquet", "csv", "json", "avro", "delta"],
 }
+_NO_WRITER = [("duckdb", "delta", "write"), ("sail", "avro", "write")]
 ENGINES = list(_FORMATS)
 
 _SMALL_ROWS = 1000
@@ -92,7 +94,9 @@ class _Inputs:
 
     def _small_files(self, count: int) -> Iterator[tuple[str, tuple[Job, list[Any]]]]:
         """Files of five rows, in partition folders."""
-        select = f"SELECT id, concat('name ', id) AS name, int(id DIV {5 * _FILES_IN_FOLDER}) AS day"
+        select = (
+            f"SELECT id, concat('name ', id) AS name, int(id DIV {5 * _FILES_IN_FOLDER}) AS day"
+        )
         source = self._source("few-rows", f"{select} FROM range({5 * count})")
         for name in ("parquet", "json"):
             files = self._written(name, replace(source, partition_by="day", rows_in_file=5))
@@ -128,8 +132,10 @@ def _measure(name: str, jobs: dict[str, tuple[Job, list[Any]]], options: Options
     results = Results(engines.label(name, options), digits=3)
     with closing(Engine(name, {}, options)) as engine:
         for label, (job, expected) in jobs.items():
-            if job.format not in _FORMATS[name] or (name, job.format, job.action) == _NO_WRITER:
+            if job.format not in _FORMATS[name] or (name, job.format, job.action) in _NO_WRITER:
                 continue
+            if (name, job.format) == ("spark", "avro"):
+                job = replace(job, format=_SPARK_AVRO)
             try:
                 # The first use of a format loads its code, which only a small job would show.
                 runs = options.repeat + ("small" in label)
@@ -146,9 +152,6 @@ def _measure(name: str, jobs: dict[str, tuple[Job, list[Any]]], options: Options
             results.add(label, min(times), None if agrees else f"{found}, not {expected}")
     results.peak_bytes = engine.peak_bytes
     return results
-
-
-_NO_WRITER = ("duckdb", "delta", "write")
 
 
 def _same(found: Any, expected: Any) -> bool:

@@ -35,7 +35,8 @@ class Job:
             if name in _NESTED_TOTALS:
                 totals += [total.format(first=first) for total in _NESTED_TOTALS[name]]
             elif kind == "string":
-                totals.append(f"sum(length({name}))")
+                # By default, Spark's CSV writer and its XML reader drop the spaces around a value.
+                totals.append(f"sum(length(trim({name})))")
             elif kind == "timestamp":
                 totals.append(f"sum(minute({name}))")
             else:

@@ -2,8 +2,8 @@
 
 The first line of stdin is the set-up and each later one a query, all in JSON. Each gets one line
 of JSON in reply. A query is its text, `{"discard": text, "seconds": limit}` to compute its rows
-and drop them, or `{"save": text, "path": folder}` to write them as Parquet. `{"files": job}` is a job
-of `bench.formats_jobs`.
+and drop them, or `{"save": text, "path": folder}` to write them as Parquet.
+`{"files": job}` is a job of `bench.formats_jobs`.
 """
 
 import json

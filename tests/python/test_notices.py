@@ -21,7 +21,8 @@ def told(spark, tmp_path, capsys):
     def told(file_format, content, options):
         (tmp_path / "data").write_bytes(content.encode() if isinstance(content, str) else content)
         df = spark.read.load(str(tmp_path / "data"), file_format, **options)
-        assert df.count() == len(df.collect()) == len(df.collect())
+        df.count()
+        assert df.collect() == df.collect()
         return capsys.readouterr().err.splitlines()
 
     return told
@@ -46,6 +47,10 @@ def told(spark, tmp_path, capsys):
         ("csv", "k,w\nx,1\ny,2\nTotal,3\n", INFER, "row of totals"),
         ("csv", "k;w\nx;1,5\ny;2\n", {"sep": ";", **INFER}, "option locale"),
         ("csv", "k,d\nx,31/01/2024\ny,01/02/2024\n", INFER, "option dateFormat"),
+        ("csv", "k,d\nx,31 Jan 2024\ny,1 Feb 2024\n", INFER, "option dateFormat"),
+        ("csv", "a, b\n1, x\n", HEADER, "option ignoreLeadingWhiteSpace"),
+        ("csv", "a,b,c\n1,2,3\n,,\n", HEADER, "row of NULLs"),
+        ("csv", "k,n\nx,1\ny,n/a\n", INFER, "option nullValue"),
         ("csv", "1\nNA\n", {"schema": "n int"}, "option nullValue"),
         ("csv", NUMBERS + "1.5\n", SAMPLE, "option samplingRatio"),
         ("json", '{"a": 1}\n' * 300 + '{"b": 1}\n', SAMPLE, "option samplingRatio"),

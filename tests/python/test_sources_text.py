@@ -212,7 +212,7 @@ def test_text_keeps_bytes_that_are_not_utf8(spark, file, tmp_path):
 def test_the_locale_spells_decimals(spark, file):
     df = spark.read.csv(file("1.234,5;1,5\n"), "a decimal(9,2), b double", sep=";", locale="de-DE")
     assert rows(df) == [(Decimal("1234.50"), None)]
-    with pytest.raises(PySparkException, match="FAVILLA_UNSUPPORTED.*MMMM"):
+    with pytest.raises(PySparkException, match=r"FAVILLA_UNSUPPORTED.*MMMM"):
         spark.read.csv(file("1 März\n"), "d date", locale="de", dateFormat="d MMMM").collect()
 
 

@@ -47,6 +47,8 @@ def test_options_choose_the_records(read):
     assert rows(read("<r><a>1</a></r>\n<q><a>2</a></q>\n", multiLine=False)) == [(1,), (2,)]
     single = read("<x><r><a>1</a></r></x>", singleVariantColumn="v")
     assert rows(single.selectExpr("to_json(v)")) == [('{"a":1}',)]
+    strings = read("<x><r><a>01</a></r></x>", singleVariantColumn="v", inferSchema=False)
+    assert rows(strings.selectExpr("to_json(v)")) == [('{"a":"01"}',)]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "windows-1252"])
@@ -64,6 +66,11 @@ def test_a_small_malformed_file_reads_as_in_spark(read):
     for broken in ["<r><a>2</b></r><r><a>3</a></r></x>", "</x><r><a>3</a></r>", "<r><a>2</a>"]:
         text = "<x><r><a>1</a></r>" + broken
         assert rows(read(text)) == [(None, 1), (text, None)]
+
+
+def test_the_legacy_parser_goes_on_after_a_broken_record(read):
+    df = read("<r><a>1</a></r><r><a>2</b></r><r><a>3</a></r>", SCHEMA, useLegacyXMLParser=True)
+    assert rows(df) == [(1, None, None), (None, None, "<r><a>2</b></r>"), (3, None, None)]
 
 
 def test_splits_agree_on_records_among_nested_tags_and_comments(spark, read):

@@ -17,6 +17,8 @@ pub struct Dialect {
     pub value_tag: String,
     pub null_value: Option<String>,
     pub skips_attributes: bool,
+    /// Whether no type is inferred for a value.
+    pub keeps_strings: bool,
     trims: bool,
     drops_namespaces: bool,
     case_sensitive: bool,
@@ -45,6 +47,7 @@ impl Dialect {
             value_tag: value_tag.into(),
             null_value: options.get("nullValue").map(String::from),
             skips_attributes: options.flag("excludeAttribute")?.unwrap_or(false),
+            keeps_strings: options.flag("inferSchema")? == Some(false),
             trims: options.flag("ignoreSurroundingSpaces")?.unwrap_or(true),
             drops_namespaces: options.flag("ignoreNamespace")?.unwrap_or(false),
             case_sensitive: config.get(CASE_SENSITIVE),

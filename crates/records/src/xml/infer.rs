@@ -31,7 +31,6 @@ pub struct Inference {
     scalars: ScalarReader,
     /// `None` if dates are not looked for.
     date: Option<Pattern>,
-    all_strings: bool,
     prefers_decimal: bool,
     policy: Policy,
     single_column: Option<Field>,
@@ -47,7 +46,6 @@ impl Inference {
             dialect: Dialect::new(options, config)?,
             scalars,
             date: options.flag("preferDate")?.unwrap_or(true).then_some(date),
-            all_strings: options.flag("inferSchema")? == Some(false),
             prefers_decimal: options.flag("prefersDecimal")?.unwrap_or(false),
             policy: Policy::new(options, config),
             single_column: variants::single_column(options).map(variants::single_field),
@@ -228,7 +226,7 @@ impl Inference {
             long.or_else(|| decimal_type(text).filter(|_| self.prefers_decimal)).or_else(double)
         };
         Shape::Scalar(match text {
-            _ if self.all_strings => DataType::String,
+            _ if self.dialect.keeps_strings => DataType::String,
             "" => DataType::Null,
             _ => number()
                 .or_else(|| parse_boolean(text).map(|_| DataType::Boolean))

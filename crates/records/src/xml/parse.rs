@@ -340,7 +340,9 @@ impl Cursor<'_> {
         match column.data_type {
             DataType::Boolean if matches!(text, "0" | "1") => column.push_int((text == "1").into()),
             DataType::Binary => column.push_bytes(&binary(text, self.rules.binary_style)?),
-            DataType::Variant => return column.push_variant(|out| out.scalar(variant::scalar(text))).ok(),
+            DataType::Variant => {
+                return column.push_variant(|out| out.scalar(variant::scalar(text, &self.rules.dialect))).ok();
+            }
             DataType::Float | DataType::Double => {
                 return self
                     .rules

@@ -15,7 +15,7 @@ use super::{Document, Kind};
 
 pub fn encode(document: &Document, node: usize, dialect: &Dialect, depth: usize, out: &mut Encoder) -> Result<()> {
     if document.kind(node) != Kind::Element {
-        return out.scalar(dialect.value(document.text(node)).map_or(Decoded::Null, scalar));
+        return out.scalar(dialect.value(document.text(node)).map_or(Decoded::Null, |text| scalar(text, dialect)));
     } else if depth > MAX_TYPE_DEPTH {
         return Err(limit_exceeded("nesting of an XML record", MAX_TYPE_DEPTH));
     }
@@ -50,7 +50,10 @@ pub fn encode(document: &Document, node: usize, dialect: &Dialect, depth: usize,
     out.end_object(object, true)
 }
 
-pub fn scalar(text: &str) -> Decoded<'_> {
+pub fn scalar<'a>(text: &'a str, dialect: &Dialect) -> Decoded<'a> {
+    if dialect.keeps_strings {
+        return Decoded::String(text);
+    }
     let number = || {
         let plain = text.replace(',', "");
         let (digits, exponent) = plain.split_once(['e', 'E']).unwrap_or((&plain, "0"));

@@ -14,6 +14,7 @@ mod lines;
 mod output;
 mod reading;
 mod rejects;
+mod settings;
 mod sniff;
 mod survey;
 mod xml;

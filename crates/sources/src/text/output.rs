@@ -136,7 +136,7 @@ impl FileWriter for TextFile {
         }
         for row in 0..batch.num_rows() {
             let start = self.text.len();
-            write_row(row, &mut self.text)?;
+            write_row(row, &mut self.text).map_err(|error| write_failed(&error.message))?;
             if self.text.len() > start || keeps_empty_lines {
                 self.text.push_str(&self.format.separator);
             }

@@ -10,6 +10,7 @@ use super::input::TextInput;
 const RECORDS: usize = 16;
 const TAIL_BYTES: usize = 2000;
 const DELIMITERS: [&str; 4] = [";", "\t", "|", ","];
+const MONTHS: [&str; 12] = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"];
 const TOTALS: [&str; 8] = ["total", "totals", "grand total", "subtotal", "sum", "summe", "gesamt", "totaal"];
 
 struct Line<'a> {
@@ -70,7 +71,9 @@ pub fn head(input: &TextInput, tokenizer: &mut Tokenizer, options: &Options) -> 
         .or_else(|| title(&lines, options))
         .or_else(|| doubled_quotes(&lines, options))
         .or_else(|| words_above_numbers(&lines, options))
+        .or_else(|| padded_names(&lines, options))
         .or_else(|| local_values(&lines, options))
+        .or_else(|| marked_gaps(&lines, options))
 }
 
 fn other_delimiter(lines: &[Line], used: &str) -> Option<Finding> {
@@ -154,10 +157,41 @@ fn words_above_numbers(lines: &[Line], options: &Options) -> Option<Finding> {
     }
 }
 
+fn padded_names(lines: &[Line], options: &Options) -> Option<Finding> {
+    let header = lines.first().filter(|_| is_set(options, "header"))?;
+    let is_padded = |name: &&String| name.trim().len() < name.len() && !header.text.contains(&format!("\"{name}\""));
+    let name = header.fields.iter().find(is_padded)?;
+    let option = if name.starts_with(' ') { "ignoreLeadingWhiteSpace" } else { "ignoreTrailingWhiteSpace" };
+    let text =
+        format!("has the column {}, whose name keeps its spaces. Set the option {option} to drop them.", quoted(name));
+    options.get(option).is_none().then(|| Finding::new("padding", text))
+}
+
+/// A word for no value, which makes inference take a column of numbers for strings.
+fn marked_gaps(lines: &[Line], options: &Options) -> Option<Finding> {
+    let (first, below) = lines.split_first().filter(|_| is_set(options, "inferSchema"))?;
+    (0..first.fields.len()).find_map(|at| {
+        let values = || below.iter().map(move |line| line.get(at));
+        let mark = values().find(|value| means_nothing(value)).filter(|_| values().any(is_number))?;
+        let advice = "If it stands for no value, set the option nullValue.";
+        all_are(below, at, |value| is_number(value) || means_nothing(value)).then(|| {
+            Finding::new("gaps", format!("has {} among numbers, which are inferred as strings. {advice}", quoted(mark)))
+        })
+    })
+}
+
 /// Numbers and dates that inference takes for strings.
 fn local_values(lines: &[Line], options: &Options) -> Option<Finding> {
     let (first, below) = lines.split_first().filter(|_| is_set(options, "inferSchema"))?;
     let is_date = |text: &str| {
+        let named = text.split([' ', '-', ',']).filter(|part| !part.is_empty()).collect_tuple();
+        if let Some((first, second, year)) = named {
+            let is_month = |part: &str| MONTHS.iter().any(|month| part.starts_with(month));
+            let is_day = |part: &str| part.parse::<u8>().is_ok();
+            if year.parse::<u16>().is_ok() && (is_month(first) && is_day(second) || is_day(first) && is_month(second)) {
+                return true;
+            }
+        }
         let parts = text.split(' ').next().unwrap_or(text).split(['/', '.', '-']);
         let lengths = parts.map(|part| if part.bytes().all(|byte| byte.is_ascii_digit()) { part.len() } else { 0 });
         match lengths.collect_tuple() {
@@ -192,6 +226,13 @@ pub fn tail(input: &TextInput, tokenizer: &mut Tokenizer) -> Option<Finding> {
         |field: &str| TOTALS.iter().any(|word| field.trim().trim_end_matches(':').eq_ignore_ascii_case(word));
     let label = |line: &Line| line.fields.iter().find(|field| !field.is_empty()).is_some_and(|field| is_label(field));
     let (before, last) = text.rsplit_once(['\n', '\r'])?;
+    if last.len() > 1 && last.split(tokenizer.delimiter()).all(str::is_empty) {
+        let text = "ends with a line of nothing but delimiters, which is read as a row of NULLs.";
+        return Some(Finding::new(
+            "empty row",
+            format!("{text} If a spreadsheet left it there, call dropna(how=\"all\")."),
+        ));
+    }
     let last = lines(last, true, tokenizer)
         .next()
         .filter(|last| label(last) && last.fields.iter().any(|field| is_number(field.trim())))?;

@@ -42,7 +42,7 @@ impl Format for Xml {
         let options = &rejects::with_mode(options);
         let inference = Inference::new(options, config)?;
         let feed = |inference: &mut Inference, file: &InputFile, range: Range<u64>, sampler: &mut Sampler| {
-            let (mut records, mut finding) = (Records::open(file, range, options)?, None);
+            let (mut records, mut finding) = (Records::open(file, range, options, config)?, None);
             loop {
                 let fault = match records.next()? {
                     Step::End => break,
@@ -139,8 +139,8 @@ impl Reader for XmlReader {
         let corrupt_alone = Policy::new(options, config).corrupt_position(schema)?.filter(|at| *columns == [*at]);
         let wanted = (0..schema.len()).filter(|at| corrupt_alone.is_some() || columns.binary_search(at).is_ok());
         let mut parser = Parser::new(&DataType::structure(wanted.map(|at| schema[at].clone())), options, config)?;
-        let records = Records::open(&split.input, range, options)?;
-        parser.stops_at_misfit = records.is_document();
+        let records = Records::open(&split.input, range, options, config)?;
+        parser.stops_at_misfit = records.stops_at_misfit;
         Ok(Self { records, parser, corrupt_alone })
     }
 

@@ -4,22 +4,25 @@
 //! its start, once in each process.
 //!
 //! Spark stops at the first broken tag of a file, and puts the whole file in the column for corrupt records. A small
-//! file is read in that way. In a large one, which tasks share, each record stands for itself.
+//! file is read in that way. In a large one, which tasks share, each record stands for itself, as it does for
+//! Spark's legacy parser.
 
 use std::io::Read;
 use std::ops::Range;
 
-use favilla_common::{Options, Result};
+use favilla_common::{Config, Options, Result};
 use favilla_records::Fault;
 use favilla_records::xml::tags::{Role, RowTag, Tag, element_end, is_balanced, next_tag};
 
 use crate::errors::damaged;
+use crate::settings::option_or;
 use crate::store::InputFile;
 use crate::text::advice::Finding;
 use crate::text::charset::Charset;
 use crate::text::codec::Codec;
 use crate::text::errors::row_tag_missing;
 use crate::text::input::{self, CHUNK_BYTES, MAX_RECORD_BYTES, TextInput};
+use crate::text::settings::LEGACY_XML_PARSER;
 use crate::text::{landmarks, rejects};
 
 const SMALL_BYTES: u64 = 4 << 20;
@@ -93,6 +96,7 @@ pub struct Records {
     row_tag: Option<RowTag>,
     /// Whether all of the file is in the input's buffer, and is read as Spark does.
     is_small: bool,
+    pub stops_at_misfit: bool,
     outside: Outside,
     has_records: bool,
     /// Whether an element other than the root lies outside the records.
@@ -143,7 +147,8 @@ impl Outside {
 }
 
 impl Records {
-    pub fn open(file: &InputFile, range: Range<u64>, options: &Options) -> Result<Self> {
+    pub fn open(file: &InputFile, range: Range<u64>, options: &Options, config: &Config) -> Result<Self> {
+        let is_legacy = option_or(options, "useLegacyXMLParser", config, LEGACY_XML_PARSER)?;
         let row_tag = is_document(options)?.then(|| row_tag(options)).transpose()?;
         let mut input = match &row_tag {
             None => TextInput::lines(file, range, Charset::of(options)?, options)?,
@@ -158,8 +163,8 @@ impl Records {
                 TextInput::exactly(file, range, charset, options)?
             }
         };
-        let may_be_small =
-            row_tag.is_some() && file.entry.bytes <= SMALL_BYTES && options.get(rejects::OPTION).is_none();
+        let stops_at_misfit = row_tag.is_some() && !is_legacy;
+        let may_be_small = stops_at_misfit && file.entry.bytes <= SMALL_BYTES && options.get(rejects::OPTION).is_none();
         while may_be_small && !input.is_exhausted() && input.rest().len() as u64 <= 2 * SMALL_BYTES {
             input.read_more()?;
         }
@@ -169,16 +174,13 @@ impl Records {
             input,
             row_tag,
             is_small,
+            stops_at_misfit,
             outside,
             has_records: false,
             has_content: false,
             is_stopped: false,
             finding: None,
         })
-    }
-
-    pub fn is_document(&self) -> bool {
-        self.row_tag.is_some()
     }
 
     /// What the column for corrupt records gets for the last record.
@@ -195,7 +197,7 @@ impl Records {
 
     fn stop(&mut self, reason: &str) {
         self.is_stopped = true;
-        let advice = "With the option badRecordsPath, the records after that are read too.";
+        let advice = "With the option useLegacyXMLParser or badRecordsPath, the records after that are read too.";
         self.finding = Some(Finding::new("broken", format!("is read only up to where {reason}. {advice}")));
     }
 
@@ -227,6 +229,8 @@ impl Records {
             let is_outer_start = !is_record && matches!(tag.role, Role::Start | Role::Empty);
             self.has_content |= is_outer_start && self.outside.open.len() + usize::from(tag.role == Role::Empty) > 1;
             if tag.role != Role::Other {
+                // Records need no root here.
+                self.outside.has_root |= is_outer_start || !self.input.starts_file;
                 self.outside.has_closed = tag.role == Role::End;
             }
             self.has_records |= is_record;
@@ -239,7 +243,7 @@ impl Records {
         }
         let is_unclosed = match self.is_small {
             true => !self.outside.open.is_empty(),
-            false => self.input.ends_file && self.has_records && !self.outside.has_closed && !self.input.starts_file,
+            false => self.input.ends_file && self.has_records && self.outside.has_root && !self.outside.has_closed,
         };
         if is_cut || (is_unclosed && !self.is_stopped) {
             self.finding =
