@@ -31,12 +31,27 @@ pub const NO_JVM: &str = "Favilla has no JVM, so it cannot load Java or Scala co
 pub const OWN_USER: &str = "jobs run as the user who starts them";
 
 /// Settings that cannot be honoured: the key, the flag that sets it, and the reason.
-const REFUSED: [(&str, &str, &str); 4] = [
-    (JARS, "--jars", NO_JVM),
-    (PACKAGES, "--packages", NO_JVM),
-    (PRINCIPAL, "--principal", OWN_USER),
-    (KEYTAB, "--keytab", OWN_USER),
+const REFUSED: [(&str, &str, &str); 3] =
+    [(JARS, "--jars", NO_JVM), (PRINCIPAL, "--principal", OWN_USER), (KEYTAB, "--keytab", OWN_USER)];
+
+/// The starts of the Maven coordinates whose work is built in: Delta, Avro, and the clients of the object stores.
+const BUILT_IN_PACKAGES: [&str; 11] = [
+    "io.delta:delta-spark",
+    "io.delta:delta-core_",
+    "io.delta:delta-storage:",
+    "org.apache.spark:spark-avro_",
+    "org.apache.spark:spark-hadoop-cloud_",
+    "org.apache.hadoop:hadoop-aws:",
+    "org.apache.hadoop:hadoop-azure:",
+    "org.apache.hadoop:hadoop-common:",
+    "com.amazonaws:aws-java-sdk-bundle:",
+    "software.amazon.awssdk:bundle:",
+    "com.google.cloud.bigdataoss:gcs-connector:",
 ];
+
+pub fn is_built_in_package(coordinates: &str) -> bool {
+    BUILT_IN_PACKAGES.iter().any(|start| coordinates.trim().starts_with(start))
+}
 
 pub fn unsupported(what: &str, reason: &str) -> Box<dyn Error> {
     format!("{what} is unsupported: {reason}").into()
@@ -81,6 +96,10 @@ impl Settings {
     }
 
     pub fn refuse_unsupported(&self) -> Result<()> {
+        let mut packages = self.get(PACKAGES).unwrap_or_default().split(',').filter(|name| !name.trim().is_empty());
+        if let Some(package) = packages.find(|package| !is_built_in_package(package)) {
+            return Err(unsupported(&format!("{} in --packages ({PACKAGES})", package.trim()), NO_JVM));
+        }
         match REFUSED.iter().find(|(key, ..)| self.get(key).is_some()) {
             Some((key, flag, reason)) => Err(unsupported(&format!("{flag} ({key})"), reason)),
             None => Ok(()),

@@ -117,11 +117,19 @@ impl Context {
     pub fn write(&self, query: &Analyzed, request: &WriteRequest) -> Result<()> {
         if request.format.as_ref().is_some_and(|format| format.eq_ignore_ascii_case("noop")) {
             return Handle::current().block_on(self.execute(query.plan())?.try_for_each(|_| async { Ok(()) }));
+        } else if self.means_delta(request.format.as_deref()) {
+            return self.save_delta(query, request);
         }
-        let (backend, schema) = (&self.session.engine.backend, query.schema());
-        let rows = favilla_sources::in_bucket_order(query.plan(), &schema, request);
-        let plan = favilla_planner::plan_write(&self.optimize(&rows)?, self.config(), backend.cluster_size())?;
-        Handle::current().block_on(backend.write(&plan, &schema, request, self.config(), self.control.clone()))
+        self.refuse_plain_write(request)?;
+        let schema = query.schema();
+        self.write_as(&favilla_sources::in_bucket_order(query.plan(), &schema, request), &schema, request)
+    }
+
+    /// Writes rows under the names in `schema`.
+    pub(crate) fn write_as(&self, rows: &Plan, schema: &favilla_common::Fields, request: &WriteRequest) -> Result<()> {
+        let backend = &self.session.engine.backend;
+        let plan = favilla_planner::plan_write(&self.optimize(rows)?, self.config(), backend.cluster_size())?;
+        Handle::current().block_on(backend.write(&plan, schema, request, self.config(), self.control.clone()))
     }
 
     pub fn input_files(plan: &Plan) -> BTreeSet<String> {
@@ -137,6 +145,10 @@ impl Context {
 impl Host for Context {
     fn view(&self, name: &Name, options: &Options) -> Result<Option<View>> {
         self.named_relation(name, options)
+    }
+
+    fn logged_table(&self, request: &ReadRequest) -> Result<Option<Analyzed>> {
+        self.delta_source(request)?.map(|table| self.read_delta(&table)).transpose()
     }
 
     fn read(&self, request: &ReadRequest) -> Result<Arc<FileTable>> {

@@ -31,6 +31,7 @@ impl Engine {
             config.set_default(key, &value)?;
         }
         session::check_time_zone(&config)?;
+        crate::delta::check_extensions(&config)?;
         let catalog = Catalog::new(&config);
         let backend = Backend::start(&mut config)?;
         Ok(Arc::new(Self { config, backend, catalog, global_views: Mutex::default() }))

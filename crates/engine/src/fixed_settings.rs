@@ -12,7 +12,6 @@ macro_rules! fixed {
 }
 
 fixed! {
-    "spark.sql.extensions" = "",
     "spark.sql.charAsVarchar" = "false",
     "spark.sql.files.ignoreInvalidPartitionPaths" = "false",
     "spark.sql.files.ignoredPathSegmentRegex" = "^[._]",

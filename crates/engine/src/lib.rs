@@ -6,6 +6,7 @@
 mod backend;
 mod catalog;
 mod context;
+mod delta;
 mod engine;
 mod errors;
 mod explain;

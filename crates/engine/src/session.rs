@@ -112,6 +112,7 @@ impl Session {
         let mut config = state.config.clone();
         change(&mut config)?;
         check_time_zone(&config)?;
+        crate::delta::check_extensions(&config)?;
         state.config = config;
         state.config_version = next_version();
         Ok(())

@@ -25,7 +25,7 @@ mod write;
 
 pub use bucket::in_bucket_order;
 pub use partition::{NULL_NAME, folder_name, unescape};
-pub use scan::{KeyFilter, RuntimeFilter, ScanContext, ScanSpec, load_rows, plan_scan, scan_exec};
+pub use scan::{KeyFilter, Rows, RuntimeFilter, ScanContext, ScanSpec, Selector, load_rows, plan_scan, scan_exec};
 pub use table::load;
 pub use write::{WriteJob, WriteTask, WrittenFile, clear, create_folders};
 

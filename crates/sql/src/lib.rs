@@ -28,6 +28,7 @@ use favilla_plan::unresolved::{Expr, Name, Relation, Statement};
 pub use mentions::{Mention, mentions};
 pub use names::parse_column_name;
 use parser::{Parser, parse, parse_fragment};
+pub use statement::check_merge;
 pub use statement::{clustered_and_bucketed, clustered_and_partitioned};
 
 /// How deeply expressions and queries may nest.

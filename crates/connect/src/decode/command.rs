@@ -2,10 +2,10 @@
 
 use favilla_common::errors::unsupported;
 use favilla_common::{Result, Value};
-use favilla_engine::CatalogRequest;
 use favilla_plan::unresolved::catalog::{
     Buckets, CatalogCommand, Content, CreateTable, Insert, InsertTarget, Properties, TableInsert, take_path,
 };
+use favilla_plan::unresolved::delta::{DeltaAction, DeltaCommand, Overwritten, Replacement};
 use favilla_plan::unresolved::{Expr, ExprKind};
 use favilla_plan::{SaveMode, WriteRequest};
 use favilla_proto as proto;
@@ -23,10 +23,9 @@ impl Decoder<'_> {
             CommandType::SqlCommand(sql) => return self.sql_command(required(sql.input, "a SQL statement")?).map(Some),
             CommandType::WriteOperation(write) => self.write(write)?,
             CommandType::WriteOperationV2(write) => self.write_to(write)?,
-            CommandType::MergeIntoTableCommand(merge) => {
-                let name = favilla_sql::parse_name(&merge.target_table_name, self.config())?;
-                self.context
-                    .run_catalog_command(CatalogCommand::Unavailable { name, operation: "MERGE INTO TABLE".into() })?;
+            CommandType::MergeIntoTableCommand(merge) => drop(self.change_rows(merge, Default::default())?),
+            CommandType::Extension(any) if any.type_url == super::delta::CHANGE => {
+                return super::sql::as_relation(&self.delta_change(any.value.into())?).map(Some);
             }
             CommandType::CreateDataframeView(view) => {
                 let name = favilla_sql::parse_name(&view.name, self.config())?;
@@ -58,6 +57,9 @@ impl Decoder<'_> {
         let table = match write.save_type {
             Some(SaveType::Table(table)) => table,
             _ if buckets.is_some() => return Err(buckets_without_table("save")),
+            _ if !write.clustering_columns.is_empty() && self.context.means_delta(format.as_deref()) => {
+                return Err(unsupported("the Delta table feature clustering (clusterBy)"));
+            }
             save_type => {
                 let path = if let Some(SaveType::Path(path)) = save_type { path } else { location.unwrap_or_default() };
                 let options = options.into_iter().collect();
@@ -86,23 +88,50 @@ impl Decoder<'_> {
     /// `writeTo`. Tables of plain files can only be created this way.
     fn write_to(&mut self, write: proto::WriteOperationV2) -> Result<()> {
         let (name, mode) = (favilla_sql::parse_name(&write.table_name, self.config())?, write.mode());
-        let content = Content::Query(self.relation(required(write.input, "the data to write")?)?);
-        let command = match mode {
-            ModeV2::Create => {
-                let (partition_by, buckets) = partitioning(&self.expressions(write.partitioning_columns)?)?;
-                let mut options: Properties = write.options.into_iter().collect();
-                let mut properties: Properties = write.table_properties.into_iter().collect();
-                let location = take_path(&mut options).or(properties.remove("location"));
-                let (format, cluster_by) = (write.provider.or(properties.remove("provider")), write.clustering_columns);
-                let table = CreateTable { name, content, format, options, location, properties, ..Default::default() };
-                CatalogCommand::CreateTable(CreateTable { partition_by, cluster_by, buckets, ..table })
+        let query = self.relation(required(write.input, "the data to write")?)?;
+        let mut options: Properties = write.options.into_iter().collect();
+        if matches!(mode, ModeV2::Create | ModeV2::Replace | ModeV2::CreateOrReplace) {
+            let (partition_by, buckets) = partitioning(&self.expressions(write.partitioning_columns)?)?;
+            let mut properties: Properties = write.table_properties.into_iter().collect();
+            let location = take_path(&mut options).or(properties.remove("location"));
+            let (format, cluster_by) = (write.provider.or(properties.remove("provider")), write.clustering_columns);
+            let table = CreateTable {
+                content: Content::Query(query),
+                format,
+                options,
+                location,
+                properties,
+                ..Default::default()
+            };
+            let table = CreateTable { name: name.clone(), partition_by, cluster_by, buckets, ..table };
+            let replacement = if mode == ModeV2::Replace { Replacement::Required } else { Replacement::IfExists };
+            let command = match mode {
+                ModeV2::Create => CatalogCommand::CreateTable(table),
+                _ => DeltaCommand::instead_of(
+                    "REPLACE TABLE AS SELECT",
+                    name,
+                    DeltaAction::Create { table, replacement },
+                )
+                .into(),
+            };
+            return self.context.run_catalog_command(command).map(drop);
+        }
+        let scope = match mode {
+            ModeV2::Overwrite => {
+                Overwritten::Where(self.condition(required(write.overwrite_condition, "a condition")?, None)?)
             }
-            ModeV2::Replace | ModeV2::CreateOrReplace => {
-                CatalogCommand::Unavailable { name, operation: "REPLACE TABLE AS SELECT".into() }
-            }
-            _ => return self.context.catalog(CatalogRequest::GetTable(name.clone())).and(Err(write_to_files(name))),
+            ModeV2::OverwritePartitions => Overwritten::Partitions,
+            _ => Overwritten::Nothing,
         };
-        self.context.run_catalog_command(command).map(drop)
+        let insert = TableInsert { by_name: true, options: options.into_iter().collect(), ..Default::default() };
+        let command =
+            DeltaCommand { name: name.clone(), action: DeltaAction::Insert { insert, query, scope }, otherwise: None };
+        match self.context.run_catalog_command(command.into()) {
+            Err(error) if error.is("DELTA_MISSING_DELTA_TABLE") && !name[0].eq_ignore_ascii_case("delta") => {
+                Err(write_to_files(name))
+            }
+            outcome => outcome.map(drop),
+        }
     }
 }
 

@@ -6,6 +6,7 @@
 mod aggregate;
 mod catalog;
 mod command;
+mod delta;
 mod expression;
 mod frame;
 mod literal;

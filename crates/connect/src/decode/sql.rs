@@ -45,6 +45,18 @@ fn sql_parts(input: &mut proto::Relation) -> Result<(&mut proto::Sql, Vec<proto:
     }
 }
 
+/// The rows of a command, as the client gets them.
+pub fn as_relation(table: &favilla_engine::Table) -> Result<proto::Relation> {
+    let encoder = Encoder::new(&table.schema, false);
+    let data = match table.data.0.first() {
+        Some(first) => encoder.encode(&concat_batches(&first.schema(), table.data.0.iter())?)?,
+        None => encoder.encode_empty()?,
+    };
+    let schema = favilla_common::type_json::to_json(&favilla_common::DataType::Struct(table.schema.clone()));
+    let rows = proto::LocalRelation { data: Some(data), schema: Some(schema) };
+    Ok(proto::Relation { common: None, rel_type: Some(RelType::LocalRelation(rows)) })
+}
+
 impl Decoder<'_> {
     pub(super) fn sql(&mut self, mut sql: proto::Sql, named: Vec<proto::Relation>) -> Result<RelationKind> {
         if let Some(checked) = sql.named_arguments.remove(TICKET).and_then(|ticket| self.redeem(ticket)) {
@@ -84,14 +96,7 @@ impl Decoder<'_> {
             }
             command => self.context.run_statement(command)?,
         };
-        let encoder = Encoder::new(&table.schema, false);
-        let data = match table.data.0.first() {
-            Some(first) => encoder.encode(&concat_batches(&first.schema(), table.data.0.iter())?)?,
-            None => encoder.encode_empty()?,
-        };
-        let schema = favilla_common::type_json::to_json(&favilla_common::DataType::Struct(table.schema.clone()));
-        let rows = proto::LocalRelation { data: Some(data), schema: Some(schema) };
-        Ok(proto::Relation { common: None, rel_type: Some(RelType::LocalRelation(rows)) })
+        as_relation(&table)
     }
 
     /// Keeps a checked query, and returns its ticket.

@@ -9,6 +9,7 @@ mod api;
 mod columns;
 mod create;
 mod databases;
+mod delta;
 mod describe;
 mod details;
 mod entry;
@@ -34,12 +35,13 @@ use favilla_plan::unresolved::catalog::CatalogCommand;
 use favilla_sql::settings::{CATALOG_KIND, CatalogKind};
 
 pub use self::api::CatalogRequest;
+pub(crate) use self::columns::field as column_field;
 pub(crate) use self::entry::{Entry, Key};
 pub(crate) use self::functions::{function_names, manual};
 use self::locks::{Access, Locks};
 pub(crate) use self::metastore::refuse_other_catalogs;
 pub(crate) use self::names::matching;
-pub(crate) use self::reading::{Expansion, scans};
+pub(crate) use self::reading::{Expansion, replace_listings, scans};
 use self::settings::CATALOG_PATH;
 pub(crate) use self::store::spelling;
 use self::store::{MemoryStore, SqliteStore, Store};
@@ -94,7 +96,11 @@ impl Catalog {
 impl Context {
     pub fn run_catalog_command(&self, command: CatalogCommand) -> Result<Table> {
         use CatalogCommand as C;
+        if let Some(result) = self.intercept_for_delta(&command)? {
+            return Ok(result);
+        }
         match command {
+            C::Delta(command) => return self.run_delta_command(*command),
             C::Show(show) => return self.show_objects(show),
             C::Describe(describe) => return self.describe_object(describe),
             C::CreateDatabase { name, if_not_exists, comment, location, properties } => {
@@ -114,7 +120,9 @@ impl Context {
             C::CreateFileView { name, global, replace, files } => {
                 self.create_file_view(&name, global, replace, files)?
             }
-            C::Insert(inserts) => inserts.iter().try_for_each(|insert| self.insert(insert))?,
+            C::Insert(inserts) => inserts
+                .iter()
+                .try_for_each(|insert| if self.insert_if_delta(insert)? { Ok(()) } else { self.insert(insert) })?,
             C::Truncate { name, partition } => self.truncate(&name, &partition)?,
             C::Analyze { name, partition, measure } => self.measure(&name, &partition, &measure)?,
             C::AnalyzeTables { database, measure } => self.measure_all(&database, &measure)?,

@@ -114,7 +114,7 @@ impl Context {
     }
 
     pub(super) fn object(&self, name: &[String]) -> Result<Object> {
-        self.find(name)?.ok_or_else(|| errors::table_not_found(name))
+        self.current_object(name)?.ok_or_else(|| errors::table_not_found(name))
     }
 
     /// An object that no other command can change until the guard is dropped.

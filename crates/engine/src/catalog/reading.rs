@@ -67,9 +67,9 @@ impl Context {
         let version = self.shared().version();
         // A name such as parquet.`/data` is a path, which the analyzer reads next.
         let is_path = name.len() == 2 && name[1].contains('/');
-        let Some(object) = (if is_path { self.find_temporary(name) } else { self.find(name)? }) else {
-            return Ok(None);
-        };
+        let object = if is_path { self.find_temporary(name) } else { self.find(name)? };
+        self.check_history(name, object.as_ref(), options)?;
+        let Some(object) = object else { return Ok(None) };
         self.tables_read.set(true);
         if object.temporary.is_some() {
             self.temporary_read.borrow_mut().push(("VIEW", object.name()));
@@ -90,6 +90,9 @@ impl Context {
     }
 
     fn expand(&self, object: &Object, options: &Options, version: u64) -> Result<Analyzed> {
+        if let Some(table) = self.delta_table(object, options)? {
+            return self.read_delta(&table);
+        }
         match (&object.temporary, &object.entry.body) {
             (Some(Source::Frame(frame)), _) => Ok(frame.clone()),
             (Some(Source::Files(files)), _) => self.analyze(&RelationKind::Read(ReadRequest::clone(files)).into()),
@@ -218,7 +221,7 @@ impl Context {
 
     /// A DataFrame that was analyzed before an insert reads the new rows too, as in Spark.
     pub(crate) fn with_current_files(&self, plan: &Plan) -> Result<Plan> {
-        let (version, mut current) = (self.shared().version(), HashMap::new());
+        let (version, mut current) = (self.shared().version(), self.current_delta_files(plan)?);
         for scan in if version == 0 { vec![] } else { scans(plan) } {
             let listed =
                 scan.table.options.get(LISTED_OPTION).and_then(|text| serde_json::from_str::<Listed>(text).ok());
@@ -270,7 +273,7 @@ pub fn scans(plan: &Plan) -> Vec<&Scan> {
     scans
 }
 
-fn replace_listings(
+pub fn replace_listings(
     plan: &Plan,
     new: &HashMap<*const FileTable, Arc<FileTable>>,
     done: &mut HashMap<Plan, Plan>,

@@ -85,6 +85,7 @@ pub enum CatalogCommand {
     NeedsHive(String),
     Show(Show),
     Describe(Describe),
+    Delta(Box<super::delta::DeltaCommand>),
 }
 
 #[derive(Clone, Debug)]
@@ -313,6 +314,7 @@ impl CatalogCommand {
             | Self::Alter { change: Change::Query { query, .. }, .. }
             | Self::Describe(Describe::Query(query)) => Some(query),
             Self::Insert(inserts) => inserts.first_mut().map(|insert| &mut insert.query),
+            Self::Delta(command) => command.query_mut(),
             _ => None,
         }
     }

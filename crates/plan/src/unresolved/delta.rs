@@ -21,6 +21,21 @@ pub fn reads_history(options: &Options) -> bool {
         || options.get(CHANGES_OPTION).is_some_and(|value| value.eq_ignore_ascii_case("true"))
 }
 
+/// The option and its value for what follows `@` in a name: `v3`, or a time as `yyyyMMddHHmmssSSS`.
+pub fn version_suffix(text: &str) -> Option<(&'static str, String)> {
+    let digits = text.strip_prefix(['v', 'V']).unwrap_or(text);
+    if digits.is_empty() || !digits.bytes().all(|byte| byte.is_ascii_digit()) {
+        return None;
+    } else if digits.len() < text.len() {
+        return Some((VERSION_OPTION, digits.into()));
+    }
+    let mut time = (digits.len() == 17).then(|| digits.to_owned())?;
+    [(14, '.'), (12, ':'), (10, ':'), (8, ' '), (6, '-'), (4, '-')]
+        .into_iter()
+        .for_each(|(at, mark)| time.insert(at, mark));
+    Some((TIMESTAMP_OPTION, time))
+}
+
 pub type Condition = Option<Written<Expr>>;
 
 #[derive(Clone, Debug)]
@@ -162,6 +177,12 @@ pub enum Position {
 impl RowChange {
     pub fn new(alias: Option<String>, kind: ChangeKind) -> Self {
         Self { alias, frames: vec![], with: None, kind }
+    }
+}
+
+impl From<DeltaCommand> for CatalogCommand {
+    fn from(command: DeltaCommand) -> Self {
+        Self::Delta(command.into())
     }
 }
 

@@ -3,6 +3,7 @@
 mod errors;
 mod from;
 mod grouping;
+mod history;
 mod json_table;
 mod pipe;
 mod pivot;

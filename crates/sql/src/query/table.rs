@@ -10,10 +10,8 @@ use crate::parser::Parser;
 /// Spark's name for a subquery without an alias. It hides the qualifiers inside.
 const UNNAMED_SUBQUERY: &str = "__auto_generated_subquery_name";
 
-const TIME_TRAVEL: &str = "time travel";
-
 impl Parser<'_> {
-    pub(super) fn table(&mut self) -> Result<Relation> {
+    pub fn table(&mut self) -> Result<Relation> {
         let start = self.position;
         if self.at("VALUES") && self.starts_query(0) {
             return self.values();
@@ -40,20 +38,17 @@ impl Parser<'_> {
             return self.table_alias(start, self.relation_from(start, RelationKind::Unnest { arrays, ordinality }));
         }
         let name = self.object_name()?;
-        let kind = if self.at("(") {
+        let function = name.join(".").to_lowercase();
+        let kind = if self.at("(") && matches!(&*function, "table_changes" | "table_changes_by_path") {
+            self.table_changes(function.ends_with("path"))?
+        } else if self.at("(") {
             RelationKind::TableFunction { name, args: self.arguments(Self::argument)? }
         } else {
-            self.refuse(&[
-                ("VERSION AS OF", TIME_TRAVEL),
-                ("TIMESTAMP AS OF", TIME_TRAVEL),
-                ("SYSTEM_VERSION AS OF", TIME_TRAVEL),
-                ("SYSTEM_TIME AS OF", TIME_TRAVEL),
-                ("FOR", TIME_TRAVEL),
-                ("@", TIME_TRAVEL),
-                ("CHANGES FROM", "CHANGES"),
-            ])?;
+            let version = self.version_clause()?.unwrap_or_default();
+            self.refuse(&[("CHANGES FROM", "CHANGES")])?;
             let options = if self.at("WITH (") { self.after("WITH", Self::options)? } else { None };
-            let table = self.relation_from(start, RelationKind::Table { name, options: options.unwrap_or_default() });
+            let options = options.unwrap_or_default().iter().chain(version.iter()).collect();
+            let table = self.relation_from(start, RelationKind::Table { name, options });
             let table = self.sample(table)?;
             return self.table_alias(start, table);
         };

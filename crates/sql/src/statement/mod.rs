@@ -12,6 +12,7 @@ use favilla_common::errors::unsupported;
 use favilla_plan::unresolved::routine::RoutineCommand;
 use favilla_plan::unresolved::{ExplainMode, Statement};
 
+pub use self::catalog::check_merge;
 use crate::errors;
 use crate::parser::Parser;
 

@@ -7,7 +7,7 @@ use crate::errors;
 use crate::parser::Parser;
 
 /// Verbs that make a command by themselves.
-const VERBS: [&str; 4] = ["CALL", "OPTIMIZE", "VACUUM", "RESTORE"];
+const VERBS: [&str; 2] = ["CALL", "GENERATE"];
 
 /// Verbs that take one of the [`OBJECTS`], maybe after [`MODIFIERS`].
 const VERBS_WITH_OBJECTS: [&str; 11] =
@@ -15,8 +15,8 @@ const VERBS_WITH_OBJECTS: [&str; 11] =
 
 const MODIFIERS: &str = "OR REPLACE REFRESH GLOBAL TEMP TEMPORARY MATERIALIZED STREAMING LAZY";
 
-const OBJECTS: &str = "TABLE TABLES VIEW PROCEDURE PROCEDURES INDEX FLOW CACHE CACHED JAR JARS FILE FILES ARCHIVE ARCHIVES \
-    HISTORY DETAIL";
+const OBJECTS: &str =
+    "TABLE TABLES VIEW PROCEDURE PROCEDURES INDEX FLOW CACHE CACHED JAR JARS FILE FILES ARCHIVE ARCHIVES";
 
 /// Hive's commands, which Spark's grammar knows only to refuse.
 const HIVE_COMMANDS: [&str; 23] = [

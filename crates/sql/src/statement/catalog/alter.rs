@@ -3,12 +3,24 @@
 use favilla_common::Result;
 use favilla_plan::unresolved::Name;
 use favilla_plan::unresolved::catalog::{CatalogCommand, Change, ColumnChange, PartitionSpec};
+use favilla_plan::unresolved::delta::{Alteration, DeltaAction, DeltaCommand, Position};
 
+use super::clauses::Declaration;
 use super::errors;
 use crate::parser::Parser;
 
-/// A change, or the name of one that tables of files cannot make.
-type Parsed = std::result::Result<Change, &'static str>;
+/// A change, or one that a table of plain files makes differently or not at all.
+type Parsed<T = Change> = std::result::Result<T, Special>;
+
+struct Special {
+    /// What a table of plain files does, or the name of what it cannot do.
+    plain: std::result::Result<Change, &'static str>,
+    delta: Option<Alteration>,
+}
+
+fn only_delta<T>(operation: &'static str, alteration: Alteration) -> Parsed<T> {
+    Err(Special { plain: Err(operation), delta: Some(alteration) })
+}
 
 const HIVE_ONLY: [&str; 12] = [
     "NOT CLUSTERED",
@@ -47,9 +59,17 @@ impl Parser<'_> {
         } else {
             self.table_change(start)?
         };
-        Ok(match change {
-            Ok(change) => CatalogCommand::Alter { name, is_view, change },
-            Err(operation) => CatalogCommand::Unavailable { name, operation: operation.into() },
+        let Special { plain, delta } =
+            change.map_or_else(|special| special, |change| Special { plain: Ok(change), delta: None });
+        let plain = match plain {
+            Ok(change) => CatalogCommand::Alter { name: name.clone(), is_view, change },
+            Err(operation) => CatalogCommand::Unavailable { name: name.clone(), operation: operation.into() },
+        };
+        Ok(match delta {
+            Some(alteration) => {
+                DeltaCommand { name, action: DeltaAction::Alter(alteration), otherwise: Some(plain) }.into()
+            }
+            None => plain,
         })
     }
 
@@ -70,14 +90,27 @@ impl Parser<'_> {
         let verb = self.eat_any(&verbs).or_else(|| self.eat_any(&others)).ok_or_else(|| self.unexpected())?;
         Ok(Ok(match verb {
             "ADD" if self.eat_any(&["COLUMN", "COLUMNS"]).is_some() => return self.added_columns(),
+            "ADD" if self.at("CONSTRAINT") && self.key(2) == "CHECK" => {
+                self.advance();
+                let name = self.identifier()?;
+                self.advance();
+                let check = self.parenthesized(Self::expression_text)?;
+                self.eat("ENFORCED");
+                self.eat_any(&["RELY", "NORELY"]);
+                return Ok(only_delta("ADD CONSTRAINT", Alteration::AddConstraint { name, check }));
+            }
             "ADD" if self.at_constraint() => return Ok(self.lacking("ADD CONSTRAINT")),
             "ADD" => self.added_partitions()?,
             "DROP" if self.eat_any(&["COLUMN", "COLUMNS"]).is_some() => {
-                self.eat("IF EXISTS");
-                self.listed(Self::object_name)?;
-                return Ok(Err("DROP COLUMN"));
+                let (if_exists, columns) = (self.eat("IF EXISTS"), self.listed(Self::object_name)?);
+                return Ok(only_delta("DROP COLUMN", Alteration::DropColumns { columns, if_exists }));
             }
-            "DROP" if self.eat("CONSTRAINT") => return Ok(self.lacking("DROP CONSTRAINT")),
+            "DROP" if self.eat("CONSTRAINT") => {
+                let (if_exists, name) = (self.eat("IF EXISTS"), self.identifier()?);
+                self.eat_any(&["RESTRICT", "CASCADE"]);
+                return Ok(only_delta("DROP CONSTRAINT", Alteration::DropConstraint { name, if_exists }));
+            }
+            "DROP" if self.eat("FEATURE") => return Ok(self.lacking("DROP FEATURE")),
             "DROP" => {
                 let (if_exists, partitions) = (self.eat("IF EXISTS"), self.list(Self::static_partition)?);
                 self.eat("PURGE");
@@ -85,14 +118,17 @@ impl Parser<'_> {
             }
             "ALTER" | "CHANGE" => {
                 self.eat("COLUMN");
-                let changes: std::result::Result<_, _> = self.list(Self::column_change)?.into_iter().collect();
+                let changes = self.list(Self::column_change)?;
+                let is_alone = changes.len() == 1;
+                let changes: Parsed<_> = changes.into_iter().collect();
+                let changes =
+                    changes.map_err(|special| Special { delta: special.delta.filter(|_| is_alone), ..special });
                 return Ok(changes.map(Change::AlterColumns));
             }
             "RENAME COLUMN" => {
-                self.object_name()?;
+                let column = self.object_name()?;
                 self.expect("TO")?;
-                self.declared_identifier()?;
-                return Ok(Err(verb));
+                return Ok(only_delta(verb, Alteration::RenameColumn { column, to: self.declared_identifier()? }));
             }
             "RECOVER PARTITIONS" => Change::Repair { add: true, drop: false },
             "CLUSTER BY NONE" => Change::ClusterBy(vec![]),
@@ -102,13 +138,13 @@ impl Parser<'_> {
         }))
     }
 
-    fn lacking(&mut self, operation: &'static str) -> Parsed {
+    fn lacking<T>(&mut self, operation: &'static str) -> Parsed<T> {
         self.skip_rest();
-        Err(operation)
+        Err(Special { plain: Err(operation), delta: None })
     }
 
     /// A list with or without parentheses.
-    fn listed<T>(&mut self, item: impl FnMut(&mut Self) -> Result<T>) -> Result<Vec<T>> {
+    pub(super) fn listed<T>(&mut self, item: impl FnMut(&mut Self) -> Result<T>) -> Result<Vec<T>> {
         if self.at("(") { self.tuple(item) } else { self.list(item) }
     }
 
@@ -132,19 +168,28 @@ impl Parser<'_> {
 
     fn added_columns(&mut self) -> Result<Parsed> {
         let columns = self.listed(|parser| {
-            let name = parser.object_name()?;
-            let (column, lacking) = parser.column_definition(name.join("."), true)?;
-            Ok(match lacking {
-                _ if name.len() > 1 => Err("ADD COLUMN with qualified column"),
-                _ if !column.nullable => Err("ADD COLUMN with v1 tables cannot specify NOT NULL"),
-                Some(operation) => Err(operation),
-                None => Ok(column),
-            })
+            let mut parent = parser.object_name()?;
+            let declaration = parser.column_definition(parent.pop().unwrap_or_default(), true)?;
+            Ok((parent, declaration))
         })?;
-        Ok(columns.into_iter().collect::<std::result::Result<_, _>>().map(Change::AddColumns))
+        // Spark takes a position for a table of plain files, and appends the column all the same.
+        let plain = |(parent, Declaration { column, lacking, .. }): &(Name, Declaration)| match lacking {
+            _ if !parent.is_empty() => Err("ADD COLUMN with qualified column"),
+            _ if !column.nullable => Err("ADD COLUMN with v1 tables cannot specify NOT NULL"),
+            Some(operation) => Err(*operation),
+            None => Ok(column.clone()),
+        };
+        let plain = columns.iter().map(plain).collect::<std::result::Result<_, _>>().map(Change::AddColumns);
+        let placed = |(parent, added): (Name, Declaration)| {
+            added.lacking.is_none().then_some((parent, added.column, added.position))
+        };
+        Ok(Err(Special {
+            plain,
+            delta: columns.into_iter().map(placed).collect::<Option<_>>().map(Alteration::AddColumns),
+        }))
     }
 
-    fn column_change(&mut self) -> Result<std::result::Result<(Name, ColumnChange), &'static str>> {
+    fn column_change(&mut self) -> Result<Parsed<(Name, ColumnChange)>> {
         let (start, name) = (self.position, self.object_name()?);
         let mut change = ColumnChange::default();
         let actions =
@@ -154,11 +199,11 @@ impl Parser<'_> {
             Some("COMMENT") => change.comment = Some(Some(self.string()?)),
             Some("SET DEFAULT") => change.default = Some(Some(self.expression_text()?)),
             Some("DROP DEFAULT") => change.default = Some(None),
-            Some("DROP NOT NULL") => {}
-            Some("SET NOT NULL") => return Ok(Err("ALTER COLUMN ... SET NOT NULL")),
+            Some("DROP NOT NULL") => change.allows_null = true,
+            Some("SET NOT NULL") => return Ok(self.lacking("ALTER COLUMN ... SET NOT NULL")),
             Some(position) => {
-                (position == "AFTER").then(|| self.identifier()).transpose()?;
-                return Ok(Err("ALTER COLUMN ... FIRST | AFTER"));
+                let to = if position == "AFTER" { Position::After(self.identifier()?) } else { Position::First };
+                return Ok(only_delta("ALTER COLUMN ... FIRST | AFTER", Alteration::MoveColumn { column: name, to }));
             }
             None if self.is_terminator(0) => {
                 return Err(self.since(start, errors::not_allowed("a change of a column that changes nothing")));
@@ -166,10 +211,9 @@ impl Parser<'_> {
             // Hive's form repeats the column's definition.
             None => {
                 let new_name = self.declared_identifier()?;
-                let (column, _) = self.column_definition(new_name, false)?;
+                let column = self.column_definition(new_name, false)?.column;
                 if self.eat_any(&["FIRST", "AFTER"]).is_some() {
-                    self.skip_item();
-                    return Ok(Err("ALTER COLUMN ... FIRST | AFTER"));
+                    return Ok(self.lacking("ALTER COLUMN ... FIRST | AFTER"));
                 }
                 if name.last().is_none_or(|old| !old.eq_ignore_ascii_case(&column.name)) || !column.nullable {
                     return Err(self.since(start, errors::not_allowed("a new name or NOT NULL in CHANGE COLUMN")));

@@ -3,6 +3,7 @@
 use favilla_common::errors::unsupported;
 use favilla_common::{DataType, Result, Value, names};
 use favilla_plan::unresolved::catalog::{ColumnDefinition, PartitionSpec, Properties};
+use favilla_plan::unresolved::delta::{GENERATION_KEY, Position};
 use favilla_plan::unresolved::{Expr, ExprKind, Name};
 use itertools::Itertools;
 
@@ -17,6 +18,15 @@ const RESERVED_TABLE_PROPERTIES: [(&str, &str); 5] = [
     ("external", "write CREATE EXTERNAL TABLE"),
     ("is_managed_location", "it follows from LOCATION"),
 ];
+
+pub const GENERATED: &str = "generated columns";
+
+pub struct Declaration {
+    pub column: ColumnDefinition,
+    /// A feature that a table of plain files lacks, if the column asks for one.
+    pub lacking: Option<&'static str>,
+    pub position: Option<Position>,
+}
 
 impl Parser<'_> {
     /// Reads clauses in any order, each at most once. `rule` reads what follows the phrase that it is given.
@@ -155,24 +165,19 @@ impl Parser<'_> {
         Ok(self.text_from(start).into())
     }
 
-    /// What follows a column's name. Gives the feature that a table of files lacks, if the column asks for one.
-    pub(super) fn column_definition(
-        &mut self,
-        name: String,
-        is_added: bool,
-    ) -> Result<(ColumnDefinition, Option<&'static str>)> {
+    /// What follows a column's name.
+    pub(super) fn column_definition(&mut self, name: String, is_added: bool) -> Result<Declaration> {
         let (mut column, mut lacking) = (ColumnDefinition::new(name, self.declared_type()?), None);
-        let (start, mut seen) = (self.position, vec![]);
+        let (start, mut seen, mut position) = (self.position, vec![], None);
         let options = ["NOT NULL", "DEFAULT", "COMMENT", "GENERATED", "FIRST", "AFTER"];
         while let Some(option) = self.eat_any(&options[..if is_added { 6 } else { 4 }]) {
             match option {
                 "NOT NULL" => column.nullable = false,
                 "DEFAULT" => column.default = Some(self.expression_text()?),
                 "COMMENT" => column.comment = Some(self.string()?),
-                "GENERATED" => lacking = Some(self.generation()?),
-                // Spark takes a position for a table of files, and appends the column all the same.
-                "AFTER" => drop(self.identifier()?),
-                _ => {}
+                "GENERATED" => lacking = Some(self.generation(&mut column)?),
+                "AFTER" => position = Some(Position::After(self.identifier()?)),
+                _ => position = Some(Position::First),
             }
             if seen.contains(&option) {
                 let error = match is_added {
@@ -187,13 +192,15 @@ impl Parser<'_> {
             self.skip_item();
             lacking = Some("CONSTRAINT");
         }
-        Ok((column, lacking))
+        Ok(Declaration { column, lacking, position })
     }
 
-    fn generation(&mut self) -> Result<&'static str> {
+    fn generation(&mut self, column: &mut ColumnDefinition) -> Result<&'static str> {
         self.eat_any(&["ALWAYS AS", "BY DEFAULT AS"]).ok_or_else(|| self.unexpected())?;
         if !self.eat("IDENTITY") {
-            return self.parenthesized(Self::expression).map(|_| "generated columns");
+            let text = self.parenthesized(Self::expression_text)?;
+            column.metadata = Some(serde_json::json!({GENERATION_KEY: text}).to_string());
+            return Ok(GENERATED);
         } else if self.at("(") {
             self.skip_group();
         }

@@ -1,8 +1,9 @@
 //! `INSERT`, and the start of every statement that changes rows.
 
 use favilla_common::{Options, Result};
-use favilla_plan::unresolved::RelationKind;
 use favilla_plan::unresolved::catalog::{CatalogCommand, Insert, InsertTarget, TableInsert};
+use favilla_plan::unresolved::delta::{DeltaAction, DeltaCommand, Overwritten};
+use favilla_plan::unresolved::{Relation, RelationKind};
 
 use super::errors;
 use crate::lexer::Kind;
@@ -39,11 +40,18 @@ impl Parser<'_> {
             },
             _ => self.change_in_place()?,
         };
-        if let (Some((ctes, recursive)), CatalogCommand::Insert(inserts)) = (with, &mut command) {
-            for Insert { query, .. } in inserts {
-                let body = query.clone();
-                *query = self.relation_from(start, RelationKind::With { ctes: ctes.clone(), recursive, body });
-            }
+        let Some((ctes, recursive)) = with else { return Ok(command) };
+        let define = |query: &mut Relation| {
+            *query =
+                self.relation_from(start, RelationKind::With { ctes: ctes.clone(), recursive, body: query.clone() });
+        };
+        match &mut command {
+            CatalogCommand::Insert(inserts) => inserts.iter_mut().map(|insert| &mut insert.query).for_each(define),
+            CatalogCommand::Delta(delta) => match &mut delta.action {
+                DeltaAction::Change(change) => change.with = Some((ctes, recursive)),
+                _ => delta.query_mut().into_iter().for_each(define),
+            },
+            _ => {}
         }
         Ok(command)
     }
@@ -85,7 +93,7 @@ impl Parser<'_> {
         result
     }
 
-    /// The target, or the command that says why there can be none.
+    /// The target, or the whole command if it is not a plain insert.
     fn insert_target(&mut self) -> Result<std::result::Result<InsertTarget, CatalogCommand>> {
         let start = self.position;
         self.expect("INSERT")?;
@@ -119,7 +127,11 @@ impl Parser<'_> {
         if !insert.by_name && self.at("(") && !self.at_subquery(0) {
             insert.columns = self.identifier_list()?;
         }
-        if !overwrite && self.at("REPLACE") {
+        if !overwrite && self.eat("REPLACE WHERE") {
+            let (name, scope) = (insert.name.clone(), Overwritten::Where(self.written(Self::expression)?));
+            let action = DeltaAction::Insert { insert, scope, query: self.query()? };
+            return Ok(Err(DeltaCommand::instead_of("INSERT ... REPLACE", name, action).into()));
+        } else if !overwrite && self.at("REPLACE") {
             self.skip_rest();
             return Ok(Err(CatalogCommand::Unavailable { name: insert.name, operation: "INSERT ... REPLACE".into() }));
         }

@@ -3,6 +3,7 @@
 mod alter;
 mod clauses;
 mod database;
+mod delta;
 mod errors;
 mod in_place;
 mod insert;
@@ -14,6 +15,7 @@ pub use errors::{clustered_and_bucketed, clustered_and_partitioned};
 use favilla_common::Result;
 use favilla_plan::unresolved::catalog::{CatalogCommand, Change, ColumnChange, DatabaseChange, Measure};
 
+pub use self::in_place::check_merge;
 use crate::parser::Parser;
 
 const DATABASE_WORDS: [&str; 3] = ["DATABASE", "SCHEMA", "NAMESPACE"];
@@ -22,7 +24,11 @@ impl Parser<'_> {
     /// `None`, with nothing consumed, for any other statement.
     pub(super) fn catalog_statement(&mut self) -> Result<Option<CatalogCommand>> {
         let start = self.position;
-        let command = if self.at_modification() { Some(self.modification()?) } else { self.definition()? };
+        let command = match self.delta_statement()? {
+            None if self.at_modification() => Some(self.modification()?),
+            None => self.definition()?,
+            delta => delta,
+        };
         if command.is_none() {
             self.position = start;
         }

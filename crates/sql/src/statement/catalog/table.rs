@@ -2,8 +2,10 @@
 
 use favilla_common::{Field, Result};
 use favilla_plan::unresolved::catalog::{Buckets, CatalogCommand, ColumnDefinition, Content, CreateTable, take_path};
+use favilla_plan::unresolved::delta::{DeltaAction, DeltaCommand, Replacement};
 use favilla_plan::{ReadRequest, SaveMode};
 
+use super::clauses::{Declaration, GENERATED};
 use super::errors;
 use crate::parser::Parser;
 use crate::settings::{CATALOG_KIND, CatalogKind};
@@ -50,6 +52,12 @@ impl Parser<'_> {
         }
         Ok(match lacking {
             _ if is_hive => CatalogCommand::NeedsHive("CREATE Hive TABLE (AS SELECT)".into()),
+            Some(GENERATED) => {
+                let name = table.name.clone();
+                let action =
+                    DeltaAction::Create { table: CreateTable { mode, ..table }, replacement: Replacement::None };
+                DeltaCommand::instead_of(&format!("CREATE {GENERATED}"), name, action).into()
+            }
             Some(operation) => {
                 CatalogCommand::Unavailable { name: table.name, operation: format!("CREATE {operation}") }
             }
@@ -59,9 +67,15 @@ impl Parser<'_> {
 
     pub(super) fn replace_table(&mut self, start: usize) -> Result<CatalogCommand> {
         self.expect("TABLE")?;
-        let table = self.table_draft(start)?.table;
+        let Draft { table, lacking, .. } = self.table_draft(start)?;
         let suffix = if matches!(table.content, Content::Query(_)) { " AS SELECT" } else { "" };
-        Ok(CatalogCommand::Unavailable { name: table.name, operation: format!("REPLACE TABLE{suffix}") })
+        let (name, operation) = (table.name.clone(), format!("REPLACE TABLE{suffix}"));
+        if let Some(feature) = lacking.filter(|feature| *feature != GENERATED) {
+            return Ok(CatalogCommand::Unavailable { name, operation: format!("CREATE {feature}") });
+        }
+        let replacement =
+            if self.tokens[start].key == "CREATE" { Replacement::IfExists } else { Replacement::Required };
+        Ok(DeltaCommand::instead_of(&operation, name, DeltaAction::Create { table, replacement }).into())
     }
 
     /// An old way to write `CREATE TEMPORARY VIEW .. USING`.
@@ -113,9 +127,10 @@ impl Parser<'_> {
             return Ok(());
         }
         let name = self.declared_identifier()?;
-        let (column, lacking) = self.column_definition(name, false)?;
+        let Declaration { column, lacking, .. } = self.column_definition(name, false)?;
         draft.columns.push(column);
-        draft.lacking = draft.lacking.or(lacking);
+        // Delta tables have generated columns, so any other lack comes first.
+        draft.lacking = draft.lacking.filter(|first| *first != GENERATED).or(lacking).or(draft.lacking);
         Ok(())
     }
 
@@ -123,7 +138,7 @@ impl Parser<'_> {
         let table = &mut draft.table;
         match clause {
             "USING" => table.format = Some(self.object_name()?.join(".")),
-            "OPTIONS" => table.options = self.properties()?,
+            "OPTIONS" => table.options = self.table_options()?,
             "PARTITIONED BY" => drop(self.tuple(|parser| parser.partition_field(draft))?),
             "CLUSTERED BY" => table.buckets = Some(self.buckets()?),
             "CLUSTER BY" => table.cluster_by = self.clustering_columns()?,
@@ -131,8 +146,8 @@ impl Parser<'_> {
             "COMMENT" => table.comment = Some(self.string()?),
             "TBLPROPERTIES" => table.properties = self.table_properties()?,
             "DEFAULT COLLATION" => table.default_collation = Some(self.collation()?),
-            "SKEWED BY" => return Err(self.here(errors::hive_only("CREATE TABLE ... SKEWED BY"))),
-            "STORED BY" => return Err(self.here(errors::hive_only("STORED BY"))),
+            "SKEWED BY" => return Err(self.here(errors::not_in_spark("CREATE TABLE ... SKEWED BY"))),
+            "STORED BY" => return Err(self.here(errors::not_in_spark("STORED BY"))),
             _ if table.format.is_some() => {
                 return Err(self.here(errors::not_allowed(format_args!("both USING and {clause}"))));
             }
@@ -173,7 +188,7 @@ impl Parser<'_> {
         }
         let name = name.remove(0);
         if !self.is_terminator(0) {
-            draft.partition_columns.push(self.column_definition(name.clone(), false)?.0);
+            draft.partition_columns.push(self.column_definition(name.clone(), false)?.column);
         }
         draft.table.partition_by.push(name);
         Ok(())

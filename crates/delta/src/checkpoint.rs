@@ -1,0 +1,166 @@
+//! Reads checkpoints of every kind, writes them as one Parquet file, and removes the log that has expired.
+//!
+//! Rows pass through JSON both ways, so that commits and checkpoints share one definition of the actions.
+
+use std::error::Error;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use arrow::datatypes::{DataType, Field, Schema};
+use arrow::json::writer::LineDelimited;
+use arrow::json::{ReaderBuilder, WriterBuilder};
+use favilla_common::Result;
+use favilla_common::errors::internal;
+use favilla_sources::store::{self, Location};
+use itertools::Itertools;
+use parquet::arrow::arrow_reader::{ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
+use parquet::arrow::{ArrowWriter, ProjectionMask};
+use parquet::basic::Compression;
+use parquet::file::properties::WriterProperties;
+use parquet::file::reader::ChunkReader;
+use serde_json::json;
+
+use crate::actions::{self, Action, LogFile};
+use crate::features::V2_CHECKPOINT;
+use crate::log::{LAST_CHECKPOINT, numbered};
+use crate::properties::{LOG_CLEANUP, LOG_RETENTION};
+use crate::snapshot::State;
+use crate::{Log, Snapshot, errors, files, now};
+
+const BATCH_ROWS: usize = 4096;
+const DAY: i64 = 86_400_000;
+
+pub fn read(log: &Log, file: &Location, state: &mut State) -> Result<()> {
+    let mut sidecars = vec![];
+    read_actions(file, &mut |mut action| {
+        sidecars.extend(action.sidecar.take());
+        state.apply(action);
+    })?;
+    let folder = log.folder.join("_sidecars");
+    sidecars.iter().try_for_each(|sidecar| {
+        read_actions(&files::locate(&folder, &sidecar.path, &log.config)?, &mut |action| state.apply(action))
+    })
+}
+
+fn read_actions(file: &Location, visit: &mut dyn FnMut(Action)) -> Result<()> {
+    let content = file.get()?.ok_or_else(|| errors::damaged_log(file, "it is missing"))?;
+    let mut visit_text = |text: &[u8]| actions::parse(text, file).map(|all| all.into_iter().for_each(&mut *visit));
+    if file.name().ends_with(".json") {
+        return visit_text(&content);
+    }
+    // The Parquet library may panic on a damaged file.
+    let outcome = catch_unwind(AssertUnwindSafe(|| as_json(content, &mut visit_text)));
+    outcome
+        .unwrap_or_else(|_| Err("it is malformed".into()))
+        .map_err(|error| favilla_common::Error::find_in(&*error).unwrap_or_else(|| errors::damaged_log(file, error)))
+}
+
+fn as_json(
+    content: impl ChunkReader + 'static,
+    visit: &mut dyn FnMut(&[u8]) -> Result<()>,
+) -> Result<(), Box<dyn Error>> {
+    let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
+    let reader = ParquetRecordBatchReaderBuilder::try_new_with_options(content, options)?;
+    let is_wanted = |path: &[String]| {
+        ["add", "remove", "metaData", "protocol", "txn", "sidecar"].contains(&path[0].as_str())
+            && path.get(1).is_none_or(|field| !field.ends_with("_parsed"))
+    };
+    let leaves = reader.parquet_schema().columns().iter().positions(|column| is_wanted(column.path().parts()));
+    let mask = ProjectionMask::leaves(reader.parquet_schema(), leaves);
+    for batch in reader.with_projection(mask).with_batch_size(BATCH_ROWS).build()? {
+        // A partition value that is NULL must keep its key.
+        let mut writer = WriterBuilder::new().with_explicit_nulls(true).build::<_, LineDelimited>(vec![]);
+        writer.write(&batch?)?;
+        visit(&writer.into_inner())?;
+    }
+    Ok(())
+}
+
+fn schema(is_v2: bool) -> Schema {
+    let typed = |data_type: DataType| move |name: &str| Field::new(name, data_type.clone(), true);
+    let [text, int, long, flag] = [DataType::Utf8, DataType::Int32, DataType::Int64, DataType::Boolean].map(typed);
+    let list = |name: &str| Field::new_list(name, text("element"), true);
+    let key = text("key").with_nullable(false);
+    let map = |name: &str| Field::new_map(name, "key_value", key.clone(), text("value"), false, true);
+    let record = |name: &str, fields: Vec<Field>| Field::new_struct(name, fields, true);
+    let vector =
+        vec![text("storageType"), text("pathOrInlineDv"), int("offset"), int("sizeInBytes"), long("cardinality")];
+    let file = |own: [Field; 3]| {
+        let shared = [text("path"), map("partitionValues"), long("size"), flag("dataChange")];
+        shared.into_iter().chain(own).chain([record("deletionVector", vector.clone())]).collect()
+    };
+    let metadata = vec![
+        text("id"),
+        text("name"),
+        text("description"),
+        record("format", vec![text("provider"), map("options")]),
+        text("schemaString"),
+        list("partitionColumns"),
+        map("configuration"),
+        long("createdTime"),
+    ];
+    let protocol =
+        vec![int("minReaderVersion"), int("minWriterVersion"), list("readerFeatures"), list("writerFeatures")];
+    let mut columns = vec![
+        record("txn", vec![text("appId"), long("version"), long("lastUpdated")]),
+        record("add", file([long("modificationTime"), text("stats"), map("tags")])),
+        record("remove", file([long("deletionTimestamp"), flag("extendedFileMetadata"), map("tags")])),
+        record("metaData", metadata),
+        record("protocol", protocol),
+    ];
+    if is_v2 {
+        columns.push(record("checkpointMetadata", vec![long("version"), map("tags")]));
+        columns.push(record("sidecar", vec![text("path"), long("sizeInBytes"), long("modificationTime"), map("tags")]));
+    }
+    Schema::new(columns)
+}
+
+pub fn write(log: &Log, snapshot: &Snapshot) -> Result<()> {
+    let Snapshot { version, definition, state, .. } = snapshot;
+    let is_v2 = definition.protocol.features().contains(V2_CHECKPOINT);
+    let expired = now().saturating_sub(definition.file_retention()?);
+    let mut actions = vec![
+        Action { protocol: Some(definition.protocol.clone().into()), ..Default::default() },
+        Action { meta_data: Some(definition.metadata.clone().into()), ..Default::default() },
+    ];
+    let marker = is_v2.then(|| json!({"version": version}).into());
+    actions.extend(marker.map(|marker| Action { checkpoint_metadata: Some(marker), ..Default::default() }));
+    actions.extend(state.applications.values().map(|txn| Action { txn: Some(txn.clone()), ..Default::default() }));
+    let unchanged = |file: &Arc<LogFile>| Some(Arc::new(LogFile { data_change: false, ..LogFile::clone(file) }));
+    actions.extend(state.files.values().map(|file| Action { add: unchanged(file), ..Default::default() }));
+    let tombstones = state.removed.values().filter(|file| file.deletion_timestamp.unwrap_or(0) > expired);
+    actions.extend(tombstones.map(|file| Action { remove: unchanged(file), ..Default::default() }));
+
+    let content = as_parquet(&actions, schema(is_v2).into()).map_err(internal)?;
+    let summary = json!({"version": version, "size": actions.len(), "sizeInBytes": content.len(), "numOfAddFiles": state.files.len()});
+    if log.folder.join(&format!("{version:020}.checkpoint.parquet")).put_if_absent(content)? {
+        log.folder.join(LAST_CHECKPOINT).put(summary.to_string().into())?;
+    }
+    if definition.property(LOG_CLEANUP).is_none() || definition.flag(LOG_CLEANUP) {
+        clean(log, now().saturating_sub(definition.retention(LOG_RETENTION, 30)?).div_euclid(DAY).saturating_mul(DAY))?;
+    }
+    Ok(())
+}
+
+fn as_parquet(actions: &[Action], schema: Arc<Schema>) -> Result<Vec<u8>, Box<dyn Error>> {
+    let properties = WriterProperties::builder().set_compression(Compression::SNAPPY).build();
+    let mut writer = ArrowWriter::try_new(vec![], schema.clone(), Some(properties))?;
+    let mut decoder = ReaderBuilder::new(schema).with_batch_size(BATCH_ROWS).build_decoder()?;
+    for chunk in actions.chunks(BATCH_ROWS) {
+        decoder.serialize(chunk)?;
+        decoder.flush()?.map(|batch| writer.write(&batch)).transpose()?;
+    }
+    Ok(writer.into_inner()?)
+}
+
+/// Removes what comes before the last checkpoint that is older than `cutoff`, so that all later versions can be read.
+fn clean(log: &Log, cutoff: i64) -> Result<()> {
+    let listing = log.listing()?;
+    let expired = listing.commits.iter().take_while(|(_, entry)| entry.modified_micros / 1000 < cutoff).last();
+    let Some((&first_kept, _)) = expired.and_then(|(last, _)| listing.checkpoints.range(..=last).next_back()) else {
+        return Ok(());
+    };
+    let mut entries = log.folder.list()?;
+    entries.retain(|entry| !entry.is_folder && numbered(entry).is_some_and(|(version, _)| version < first_kept));
+    store::delete_files(&entries.into_iter().map(|entry| entry.location).collect_vec())
+}
