@@ -14,6 +14,8 @@ from scripts import venvs
 _TOOLS = ["pytest==9.2.0", "ruff==0.17.8", "mypy==2.5.0"]
 # An independent reader and writer of Avro, with its codecs.
 _TOOLS += ["fastavro==1.16.0", "cramjam==2.15.1", "backports.zstd==1.9.0; python_version < '3.14'"]
+# An independent implementation of Delta.
+_TOOLS += ["deltalake==1.8.0"]
 # The S3 server of tests/stores.
 _TOOLS += ["moto[s3]==5.2.5", "flask==3.1.3", "flask-cors==6.1.0"]
 

@@ -81,3 +81,11 @@ def favilla(favilla_binary, tmp_path):
     for process in launcher.started:
         process.kill()
         process.wait()
+
+
+@pytest.fixture
+def table(spark, tmp_path):
+    """The place for a Delta table."""
+    from tests.python.delta_tables import Table
+
+    return Table(spark, tmp_path / "t")
