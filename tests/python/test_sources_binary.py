@@ -147,7 +147,13 @@ def damage(rng, content):
 
 @pytest.mark.parametrize(
     ("format", "codec"),
-    [("orc", "none"), ("orc", "zstd"), ("avro", "uncompressed"), ("avro", "snappy")],
+    [
+        ("orc", "none"),
+        ("orc", "lzo"),
+        ("orc", "zstd"),
+        ("avro", "uncompressed"),
+        ("avro", "snappy"),
+    ],
 )
 def test_damage_is_an_error_that_names_the_file(spark, tmp_path, format, codec):
     rng = random.Random(codec)

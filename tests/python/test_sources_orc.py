@@ -187,3 +187,12 @@ def test_refused_writes(spark, tmp_path):
     ]:
         with pytest.raises(PySparkException, match=condition):
             spark.sql(f"SELECT {column} AS c").write.options(**options).orc(str(tmp_path / "out"))
+
+
+def test_splits_share_a_stripe(spark, tmp_path):
+    df = spark.range(5000, numPartitions=1).selectExpr("id", "array(md5(cast(id AS STRING))) AS a")
+    df.write.option("orc.row.index.stride", 300).orc(str(tmp_path), "append")
+    spark.conf.set("spark.sql.files.maxPartitionBytes", 9000)
+    read = spark.read.orc(str(tmp_path))
+    assert read.select(F.spark_partition_id()).distinct().count() > 5
+    assert sorted(read.collect()) == df.collect()

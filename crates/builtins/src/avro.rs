@@ -15,11 +15,12 @@ use crate::json::errors::mode_cannot_drop;
 /// Malformed bytes are an error, unless the mode is `PERMISSIVE`.
 ///
 /// ```sql
-/// SELECT from_avro(x'0802', '{"type": "record", "name": "r", "fields": [{"name": "n", "type": "int"}]}'); -- {4}
+/// SELECT from_avro(x'08', '{"type": "record", "name": "r", "fields": [{"name": "n", "type": "int"}]}'); -- {4}
 /// ```
 #[resolver("from_avro")]
 fn from_avro(call: &mut Invocation) -> Result<Expr> {
     call.arity(2..=3)?;
+    call.default(2, Value::Null, DataType::Null);
     let schema = schema_text(call, 1)?.unwrap_or_default();
     let options = options_at(call, 2)?;
     call.expect(0, &[Accepts::Type(DataType::Binary)])?;
@@ -56,8 +57,8 @@ fn decode(args: &Args) -> Result<ArrayRef> {
 #[resolver("to_avro")]
 fn to_avro(call: &mut Invocation) -> Result<Expr> {
     call.arity(1..=2)?;
-    let given = if call.args.len() > 1 { schema_text(call, 1)? } else { None };
-    let schema = match given {
+    call.default(1, Value::Null, DataType::Null);
+    let schema = match schema_text(call, 1)? {
         Some(text) => Schema::parse(&text)?,
         None => avro::schema_for(&call.data_type(0), call.nullable(0), None, "")?,
     };
@@ -83,6 +84,7 @@ fn encode_rows(args: &Args) -> Result<ArrayRef> {
 #[resolver("schema_of_avro")]
 fn schema_of_avro(call: &mut Invocation) -> Result<Expr> {
     call.arity(1..=2)?;
+    call.default(1, Value::Null, DataType::Null);
     let schema = schema_text(call, 0)?.unwrap_or_default();
     let options = options_at(call, 1)?;
     Ok(Expr::literal(decoded_type(call, &schema, &options)?.sql(), DataType::String))

@@ -1,8 +1,9 @@
 //! Compresses the self-contained blocks of ORC and Avro files.
 
+mod lzo;
+
 use std::cell::RefCell;
 use std::io::{self, Cursor, Read, Write};
-use std::iter::repeat_n;
 
 use favilla_common::Result;
 use zstd::zstd_safe::{self, CCtx, DCtx, ResetDirective};
@@ -61,7 +62,7 @@ impl Codec {
             Self::Xz => drain(&mut liblzma::bufread::XzEncoder::new(block, level as u32)),
             Self::Brotli => drain(&mut brotli::CompressorReader::new(block, 4096, level as u32, 22)),
             Self::Lzo => {
-                put_lzo(block, out);
+                lzo::compress(block, out);
                 Ok(())
             }
             Self::Snappy => fill(out, snap::raw::max_compress_len(block.len()), |room| {
@@ -89,7 +90,7 @@ impl Codec {
                 drain(&mut liblzma::bufread::XzDecoder::new_stream(block, stream))
             }
             Self::Brotli => drain(&mut brotli::Decompressor::new(block, 4096)),
-            Self::Lzo => out.write_all(&lzokay_native::decompress_all(block, None).map_err(io::Error::other)?),
+            Self::Lzo => lzo::decompress(block, limit, out).ok_or(io::ErrorKind::InvalidData.into()),
             Self::Snappy => fill(out, most.min(snap::raw::decompress_len(block)?), |room| {
                 Ok(snap::raw::Decoder::new().decompress(block, room)?)
             }),
@@ -133,41 +134,4 @@ fn spare(out: &mut Vec<u8>, room: usize) -> Cursor<&mut Vec<u8>> {
 
 fn zstd_result(result: zstd_safe::SafeResult) -> io::Result<()> {
     result.map(drop).map_err(|code| io::Error::other(zstd_safe::get_error_name(code)))
-}
-
-/// LZO1X with one kind of copy. ORC's C++ reader rejects some of the output of `lzokay`.
-fn put_lzo(block: &[u8], out: &mut Vec<u8>) {
-    const WINDOW: usize = 1 << 14;
-    const MIN_COPY: usize = 4;
-    // An instruction's low bits hold a length up to `most`. Zero there means that it goes on in more bytes.
-    let put_length = |code: u8, length: usize, most: usize, out: &mut Vec<u8>| match length.checked_sub(most + 1) {
-        None => out.push(code | length as u8),
-        Some(rest) => out.extend([code].into_iter().chain(repeat_n(0, rest / 255)).chain([(rest % 255 + 1) as u8])),
-    };
-    let put_literals = |literals: &[u8], is_first: bool, out: &mut Vec<u8>| {
-        match (literals.len(), out.len().wrapping_sub(2)) {
-            (0, _) => {}
-            (count @ ..4, _) if is_first => out.push(17 + count as u8),
-            // So few are counted in the copy before them.
-            (count @ ..4, distance) => out[distance] |= count as u8,
-            (count, _) => put_length(0, count - 3, 15, out),
-        }
-        out.extend_from_slice(literals);
-    };
-    let (mut seen, mut done, mut at) = (vec![0; 1 << 12], 0, MIN_COPY);
-    while let Some(word) = block.get(at..).and_then(<[u8]>::first_chunk::<MIN_COPY>) {
-        let from = std::mem::replace(&mut seen[u32::from_le_bytes(*word).wrapping_mul(0x9e37_79b1) as usize >> 20], at);
-        if at - from > WINDOW || !block[from..].starts_with(word) {
-            at += 1;
-            continue;
-        }
-        let length = block[at..].iter().zip(&block[from..]).take_while(|(a, b)| a == b).count();
-        put_literals(&block[done..at], done == 0, out);
-        put_length(0x20, length - 2, 31, out);
-        out.extend((((at - from - 1) << 2) as u16).to_le_bytes());
-        at += length;
-        done = at;
-    }
-    put_literals(&block[done..], done == 0, out);
-    out.extend([0x11, 0, 0]);
 }

@@ -119,21 +119,8 @@ pub struct Registration(pub &'static dyn Format);
 inventory::collect!(Registration);
 
 /// Formats that Spark has built in, or that are commonly added to it.
-const KNOWN_ELSEWHERE: &[&str] = &[
-    "avro",
-    "binaryfile",
-    "csv",
-    "delta",
-    "iceberg",
-    "image",
-    "jdbc",
-    "json",
-    "kafka",
-    "libsvm",
-    "orc",
-    "text",
-    "xml",
-];
+const KNOWN_ELSEWHERE: &[&str] =
+    &["binaryfile", "csv", "delta", "iceberg", "image", "jdbc", "json", "kafka", "libsvm", "text", "xml"];
 
 /// The format of this name, or the session's default.
 pub fn lookup(name: Option<&str>, config: &Config) -> Result<&'static dyn Format> {

@@ -1,4 +1,4 @@
-//! Reads a split of an ORC file: the stripes that start in it, one window of rows at a time.
+//! Reads a split of an ORC file: its share of the stripes, one window of rows at a time.
 //!
 //! Statistics first rule out stripes, then row groups. In the rest, the [`Selector`] asks for columns as it needs them,
 //! and a column that has fallen behind catches up through the row index.
@@ -13,7 +13,7 @@ use arrow::datatypes::DataType as Arrow;
 use favilla_common::Result;
 use favilla_common::layout::arrow_type;
 use favilla_common::settings::CASE_SENSITIVE;
-use orc_rust::proto::Metadata;
+use orc_rust::proto::{Metadata, StripeInformation};
 
 use super::column::Column;
 use super::schema::{Matcher, Wanted};
@@ -39,13 +39,16 @@ pub struct SplitReader {
     layouts: Vec<Arrow>,
     use_statistics: bool,
     metadata: OnceCell<Option<Metadata>>,
-    stripes: std::vec::IntoIter<usize>,
+    /// The number of each stripe to read, and its rows that belong to the split.
+    stripes: std::vec::IntoIter<(usize, Range<usize>)>,
     open: Option<OpenStripe>,
 }
 
 struct OpenStripe {
     stripe: Stripe,
     rows: usize,
+    /// Where the split's rows end.
+    end: usize,
     group_rows: usize,
     window_rows: usize,
     /// The rows of the current window.
@@ -65,15 +68,13 @@ impl SplitReader {
         let tail = Arc::new(Tail::read(&input)?);
         let by_position = library_option("orc.force.positional.evolution", "true or false", &options, &config)?;
         let matcher = Matcher { types: &tail.footer.types, case_sensitive: config.get(CASE_SENSITIVE) };
-        let stripes = tail.footer.stripes.iter().enumerate();
-        let stripes =
-            stripes.filter(|(_, stripe)| (start..end).contains(&stripe.offset()) && stripe.number_of_rows() > 0);
+        let shares = tail.footer.stripes.iter().map(|stripe| share(&tail, stripe, start..end)).enumerate();
         Ok(Self {
             wanted: matcher.columns(&schema, &columns, by_position.unwrap_or(false))?,
             layouts: columns.iter().map(|&column| arrow_type(&schema[column].data_type)).collect(),
             use_statistics: config.get(USE_STATISTICS),
             metadata: OnceCell::new(),
-            stripes: stripes.map(|(number, _)| number).collect::<Vec<_>>().into_iter(),
+            stripes: shares.filter(|(_, rows)| !rows.is_empty()).collect::<Vec<_>>().into_iter(),
             open: None,
             selector,
             tail,
@@ -81,7 +82,7 @@ impl SplitReader {
     }
 
     /// `None` if statistics show that no row passes.
-    fn enter(&mut self, number: usize) -> Result<Option<OpenStripe>> {
+    fn enter(&mut self, number: usize, share: Range<usize>) -> Result<Option<OpenStripe>> {
         let (tail, wanted) = (&self.tail, &self.wanted);
         let statistics = |id: usize| {
             let metadata = self.metadata.get_or_init(|| self.use_statistics.then(|| tail.metadata()).flatten());
@@ -103,16 +104,24 @@ impl SplitReader {
         let bytes_per_row = columns.iter().map(|column| column.stored_bytes).sum::<u64>() as f64 / rows as f64;
         let window_rows = ((WINDOW_BYTES / bytes_per_row) as usize).clamp(1, WINDOW_ROWS);
         let group_rows = Some(tail.footer.row_index_stride() as usize).filter(|&stride| stride > 0).unwrap_or(rows);
-        Ok(Some(OpenStripe { stripe, rows, group_rows, window_rows, window: 0..0, columns }))
+        Ok(Some(OpenStripe {
+            stripe,
+            rows,
+            end: share.end,
+            group_rows,
+            window_rows,
+            window: share.start..share.start,
+            columns,
+        }))
     }
 
     /// Moves to the stripe's next window that may have a row that passes. False if there is none.
     fn advance(&mut self) -> bool {
-        let Some(OpenStripe { stripe, rows, group_rows, window_rows, window, .. }) = &mut self.open else {
+        let Some(OpenStripe { stripe, rows, end, group_rows, window_rows, window, .. }) = &mut self.open else {
             return false;
         };
         let (mut start, stripe, has_groups) = (window.end, &*stripe, self.use_statistics && group_rows < rows);
-        while start < *rows {
+        while start < *end {
             let group = start / *group_rows;
             let group_end = (*rows).min((group + 1).saturating_mul(*group_rows));
             let statistics = |id| stripe.index_entry(id, group)?.statistics.as_ref();
@@ -128,14 +137,29 @@ impl SplitReader {
     }
 }
 
+/// The rows of a stripe that belong to a range of the file's bytes. Splits share a stripe by row groups, so that few
+/// stripes keep many cores busy. Each of them fetches all of it, so on a store the one with its middle gets it whole.
+fn share(tail: &Tail, stripe: &StripeInformation, bytes: Range<u64>) -> Range<usize> {
+    let (rows, length) = (stripe.number_of_rows(), (stripe.index_length() + stripe.data_length()).max(1));
+    let is_shared = tail.input.entry.location.is_local() && stripe.index_length() > 0;
+    let unit =
+        Some(tail.footer.row_index_stride().into()).filter(|&stride| is_shared && stride > 0).unwrap_or(rows.max(1));
+    let row_at = |byte: u64| {
+        let passed = u128::from(byte.saturating_sub(stripe.offset()).min(length));
+        let units = (passed * u128::from(rows.div_ceil(unit)) + u128::from(length / 2)) / u128::from(length);
+        (units as u64).saturating_mul(unit).min(rows) as usize
+    };
+    row_at(bytes.start)..row_at(bytes.end)
+}
+
 impl Iterator for SplitReader {
     type Item = Result<RecordBatch, Failure>;
 
     fn next(&mut self) -> Option<Self::Item> {
         while !self.advance() {
             self.open = None;
-            let number = self.stripes.next()?;
-            match self.enter(number) {
+            let (number, share) = self.stripes.next()?;
+            match self.enter(number, share) {
                 Ok(open) => self.open = open,
                 Err(error) => return Some(Err(error.into())),
             }
