@@ -1,7 +1,5 @@
 //! The error conditions of reading and writing files.
 
-pub use favilla_binary::calendar::ancient_read;
-
 favilla_common::conditions! {
     format_not_found(provider: Text) = Spark, "DATA_SOURCE_NOT_FOUND", "42K02",
         "There is no data source named {provider}.";

@@ -149,6 +149,10 @@ impl Context {
             if let Some(column) = bucketed.find(|column| column.data_type.is_collated()) {
                 return Err(errors::collated_bucket(&column.data_type));
             }
+            let mut sorted = columns.iter().filter(|column| buckets.sort_columns.contains(&column.name));
+            if let Some(column) = sorted.find(|column| !column.data_type.is_orderable()) {
+                return Err(errors::unsupported(format_args!("sorting buckets by a {}", column.data_type)));
+            }
             let mut used = buckets.columns.iter().chain(&buckets.sort_columns);
             if let Some(name) = used.find(|name| storage.partition_columns.contains(name)) {
                 return Err(errors::bucket_is_partition(name));
@@ -203,6 +207,11 @@ impl Context {
             let list = |names: &[String]| format!("[{}]", names.join(", "));
             mismatch("partitioning", list(&storage.partition_columns), list(&table.partition_by))?;
         }
+        let describe = |buckets: &Option<favilla_plan::unresolved::catalog::Buckets>| match buckets {
+            Some(it) => format!("{} buckets by {:?}, sorted by {:?}", it.count, it.columns, it.sort_columns),
+            None => "no buckets".into(),
+        };
+        mismatch("bucketing", describe(&storage.buckets), describe(&table.buckets))?;
         let width = self.analyze(query)?.schema().len();
         mismatch("number of columns", existing.entry.columns.len().to_string(), width.to_string())?;
         let insert = TableInsert { by_name: true, options: table.options.iter().collect(), ..Default::default() };

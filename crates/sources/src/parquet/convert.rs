@@ -36,7 +36,10 @@ pub enum Step {
     Relabel(Arrow),
     /// The low bits of an integer.
     Truncate(Arrow),
+    /// Strings, from strings or from their bytes.
     Text,
+    /// The reverse.
+    Bytes,
     /// A timestamp rounded down to milliseconds.
     Millis,
     Calendar(Ancient),
@@ -79,6 +82,15 @@ impl Conversion {
         })
     }
 
+    pub fn has_variants(&self) -> bool {
+        match self {
+            Self::Nulls(_) => false,
+            Self::Leaf(steps) => steps.iter().any(|step| matches!(step, Step::Variant)),
+            Self::List(_, inner) | Self::Map(_, inner) => inner.has_variants(),
+            Self::Struct(_, parts) => parts.iter().any(|(_, part)| part.has_variants()),
+        }
+    }
+
     /// Whether the least and the greatest value stay so.
     pub fn keeps_order(&self) -> bool {
         matches!(self, Self::Leaf(steps) if !steps.iter().any(|step| matches!(step, Step::Truncate(_) | Step::Spatial(_) | Step::FromLocal(_))))
@@ -95,7 +107,12 @@ impl Step {
             Self::Relabel(to) => make_array(array.to_data().into_builder().data_type(to.clone()).build()?),
             Self::Truncate(Arrow::Int8) => Arc::new(ints().unary::<_, Int8Type>(|value| value as i8)),
             Self::Truncate(_) => Arc::new(ints().unary::<_, Int16Type>(|value| value as i16)),
-            Self::Text => Arc::new(text(array.as_binary_view().clone())),
+            Self::Text => {
+                array.as_binary_view_opt().map_or_else(|| array.clone(), |bytes| Arc::new(text(bytes.clone())))
+            }
+            Self::Bytes => {
+                array.as_string_view_opt().map_or_else(|| array.clone(), |it| Arc::new(raw_text::to_binary(it)))
+            }
             Self::Millis => {
                 let micros = array.as_primitive::<TimestampMicrosecondType>();
                 Arc::new(
@@ -123,7 +140,7 @@ impl Step {
 }
 
 pub fn text(bytes: BinaryViewArray) -> StringViewArray {
-    if bytes.iter().flatten().all(|value| raw_text::as_plain(value).is_some()) {
+    if bytes.iter().flatten().all(|value| value.is_ascii() || raw_text::as_plain(value).is_some()) {
         // SAFETY: every value has just been checked, and the readers leave the views of NULLs empty.
         return unsafe { bytes.to_string_view_unchecked() };
     }
@@ -139,11 +156,15 @@ pub fn widen(stored: &Arrow, wanted: &DataType) -> Option<Vec<Step>> {
     Some(vec![match (stored, wanted) {
         (Arrow::Struct(_), Variant) => Step::Variant,
         (Arrow::BinaryView, Spatial(_, srid)) => Step::Spatial(*srid),
+        (Arrow::Utf8View, String | Collated(_)) => Step::Text,
+        (Arrow::Utf8View, Binary) => Step::Bytes,
         _ if *stored == target => return Some(vec![]),
         (Arrow::Int8 | Arrow::Int16 | Arrow::UInt8 | Arrow::UInt16, _) => {
             return by_way_of(Step::Cast(Arrow::Int32), Arrow::Int32);
         }
-        (Arrow::Date32, Int | Long) => return by_way_of(Step::Relabel(Arrow::Int32), Arrow::Int32),
+        (Arrow::Date32, Byte | Short | Int | Long | Double) => {
+            return by_way_of(Step::Relabel(Arrow::Int32), Arrow::Int32);
+        }
         (Arrow::Int32, Byte | Short) => Step::Truncate(target),
         (Arrow::Int32, Date | YearMonthInterval(..))
         | (Arrow::Int64, DayTimeInterval(..))
@@ -153,8 +174,7 @@ pub fn widen(stored: &Arrow, wanted: &DataType) -> Option<Vec<Step>> {
         | (Arrow::Float32, Double)
         | (Arrow::Date32, TimestampNtz)
         | (Arrow::Timestamp(TimeUnit::Millisecond | TimeUnit::Microsecond, _), Timestamp | TimestampNtz)
-        | (Arrow::Time64(_), Time(_))
-        | (Arrow::Utf8View, Binary) => Step::Cast(target),
+        | (Arrow::Time64(_), Time(_)) => Step::Cast(target),
         (Arrow::FixedSizeBinary(_), Binary | String | Collated(_)) => {
             return by_way_of(Step::Cast(Arrow::Binary), Arrow::Binary);
         }

@@ -4,6 +4,8 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType as Arrow, Field as ArrowField, FieldRef, Fields as ArrowFields, TimeUnit};
+use favilla_binary::calendar::{Calendar, ancient_write};
+use favilla_binary::{LEGACY_CALENDAR_KEY, REBASE_ZONE_KEY, SPARK_VERSION_KEY};
 use favilla_common::layout::arrow_type;
 use favilla_common::settings::TIME_ZONE;
 use favilla_common::{Config, DataType, Field, Result};
@@ -11,7 +13,7 @@ use favilla_functions::datetime::Zone;
 use parquet::arrow::PARQUET_FIELD_ID_META_KEY;
 use parquet::file::metadata::KeyValue;
 
-use super::calendar::{Ancient, LEGACY_INT96_KEY, LEGACY_KEY, SPARK_VERSION_KEY, ZONE_KEY};
+use super::calendar::{Ancient, LEGACY_INT96_KEY};
 use super::convert::{Conversion, Step};
 use super::matching::field_id;
 use crate::settings::{DATETIME_REBASE_IN_WRITE, RebaseMode, TIMESTAMP_ENCODING, TimestampEncoding};
@@ -42,13 +44,10 @@ pub struct Encoding {
 impl Encoding {
     pub fn new(config: &Config) -> Result<Self> {
         let zone = config.get(TIME_ZONE);
-        let calendar = |setting: favilla_common::config::Setting<RebaseMode>| {
+        let calendar = |setting: favilla_common::config::Setting<RebaseMode>| -> Result<_> {
             let key = setting.key();
-            Ok(match config.get(setting) {
-                RebaseMode::Corrected => None,
-                RebaseMode::Legacy => Some(Ancient::ToLegacy(Zone::parse(&zone)?)),
-                RebaseMode::Exception => Some(Ancient::RefuseToWrite { setting: key }),
-            }) as Result<_>
+            let calendar = Calendar::new(config.get(setting), Zone::parse(&zone)?, || ancient_write("Parquet", key));
+            Ok((!calendar.is_gregorian()).then_some(Ancient::Write(calendar)))
         };
         let int96_calendar: Option<Ancient> = calendar(INT96_REBASE_IN_WRITE)?;
         let calendar: Option<Ancient> = calendar(DATETIME_REBASE_IN_WRITE)?;
@@ -68,10 +67,10 @@ impl Encoding {
     /// What the footer must say for a reader to choose the same calendar.
     pub fn properties(&self) -> Vec<KeyValue> {
         let mut pairs = vec![(SPARK_VERSION_KEY, SPARK_VERSION)];
-        for (key, calendar) in [(LEGACY_KEY, &self.calendar), (LEGACY_INT96_KEY, &self.int96_calendar)] {
-            pairs.extend(matches!(calendar, Some(Ancient::ToLegacy(_))).then_some((key, "")));
+        for (key, calendar) in [(LEGACY_CALENDAR_KEY, &self.calendar), (LEGACY_INT96_KEY, &self.int96_calendar)] {
+            pairs.extend(matches!(calendar, Some(Ancient::Write(Calendar::Hybrid(_)))).then_some((key, "")));
         }
-        pairs.extend((pairs.len() > 1).then_some((ZONE_KEY, self.zone.as_str())));
+        pairs.extend((pairs.len() > 1).then_some((REBASE_ZONE_KEY, self.zone.as_str())));
         pairs.into_iter().map(|(key, value)| KeyValue::new(key.into(), value.to_owned())).collect()
     }
 

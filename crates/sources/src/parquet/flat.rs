@@ -3,7 +3,6 @@
 //! A page is read and decompressed when a row of it is first picked, and otherwise never.
 
 use std::ops::Range;
-use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, NullBufferBuilder, UInt32Array};
 use arrow::buffer::{BooleanBuffer, NullBuffer};
@@ -12,15 +11,14 @@ use arrow::datatypes::DataType as Arrow;
 use bytes::{Buf, Bytes};
 use favilla_common::Result;
 use favilla_common::errors::unsupported;
-use parquet::basic::{Compression, Encoding};
+use parquet::basic::Encoding;
 use parquet::column::page::{Page, PageReader};
 use parquet::file::metadata::ColumnChunkMetaData;
-use parquet::file::serialized_reader::SerializedPageReader;
 
 use super::convert::Conversion;
 use super::hybrid::{Hybrid, Wanted};
+use super::pages::Pages;
 use super::plain::{Values, spread};
-use super::snappy;
 use crate::errors::damaged;
 use crate::scan::Decoded;
 use crate::store::InputFile;
@@ -29,9 +27,7 @@ use crate::store::InputFile;
 const MAX_DECODED_DICTIONARY: usize = 16_384;
 
 pub struct FlatReader {
-    pages: SerializedPageReader<InputFile>,
-    /// Whether `pages` leaves decompressing to us.
-    is_snappy: bool,
+    pages: Pages,
     /// The definition level of a row that has a value.
     present_level: u32,
     /// No values, but of the right kind.
@@ -87,13 +83,8 @@ impl FlatReader {
         let Some(template) = Values::for_column(column, stored_type).filter(|_| chunk.encodings().all(known)) else {
             return Ok(None);
         };
-        let rows = chunk.num_values() as usize;
-        let is_snappy = chunk.compression() == Compression::SNAPPY;
-        let codec = if is_snappy { Compression::UNCOMPRESSED } else { chunk.compression() };
-        let chunk = chunk.clone().into_builder().set_compression(codec).build().map_err(damaged)?;
         Ok(Some(Self {
-            pages: SerializedPageReader::new(Arc::new(input.clone()), &chunk, rows, None).map_err(damaged)?,
-            is_snappy,
+            pages: Pages::new(input, chunk).map_err(damaged)?,
             present_level: column.max_def_level() as u32,
             template,
             stored_type: stored_type.clone(),
@@ -161,10 +152,6 @@ impl FlatReader {
     fn load(&mut self, page: Page) -> Result<usize> {
         let truncated = || damaged("a page is cut short");
         let (mut data, count, encoding) = (page.buffer().clone(), page.num_values() as usize, page.encoding());
-        // The second version of a data page compresses only the values, after the levels.
-        if !matches!(page, Page::DataPageV2 { .. }) {
-            data = self.decompress(data)?;
-        }
         let (skipped, presence_bytes) = match page {
             Page::DictionaryPage { .. } if self.unread.end > 0 => return Err(damaged("a dictionary follows its data")),
             Page::DictionaryPage { .. } if count > data.len() => return Err(truncated()),
@@ -196,9 +183,6 @@ impl FlatReader {
         data.advance(skipped);
         let level_bits = (u32::BITS - self.present_level.leading_zeros()) as u8;
         let presence = Some(Hybrid::new(data.split_to(presence_bytes), level_bits)?).filter(|_| level_bits > 0);
-        if matches!(page, Page::DataPageV2 { is_compressed: true, .. }) {
-            data = self.decompress(data)?;
-        }
         let content = match encoding {
             Encoding::PLAIN => Content::Plain(data),
             Encoding::PLAIN_DICTIONARY | Encoding::RLE_DICTIONARY => {
@@ -209,14 +193,6 @@ impl FlatReader {
         };
         self.page = DataPage { presence, content };
         Ok(count)
-    }
-
-    fn decompress(&self, data: Bytes) -> Result<Bytes> {
-        if !self.is_snappy || data.is_empty() {
-            return Ok(data);
-        }
-        let holds_words = matches!(self.template, Values::Bits64(_) | Values::Decimal64(_));
-        Ok(snappy::decompress(&data, holds_words).ok_or_else(|| damaged("a page is not valid Snappy"))?.into())
     }
 
     fn consume(&mut self, rows: Wanted, piece: &mut Piece) -> Result<()> {

@@ -117,7 +117,7 @@ impl Footer {
 }
 
 /// Asks for strings as views, and for INT96 in microseconds, where it cannot overflow.
-fn decoded_field(field: &FieldRef, leaves: &mut std::slice::Iter<ColumnDescPtr>) -> FieldRef {
+pub fn decoded_field(field: &FieldRef, leaves: &mut std::slice::Iter<ColumnDescPtr>) -> FieldRef {
     let data_type = match field.data_type() {
         Arrow::List(element) => Arrow::List(decoded_field(element, leaves)),
         Arrow::Map(entries, sorted) => Arrow::Map(decoded_field(entries, leaves), *sorted),

@@ -15,6 +15,8 @@ use crate::errors;
 use crate::settings::PARQUET_CODEC;
 
 const ROW_GROUP_BYTES: usize = 128 << 20;
+/// Hadoop's LZ4 decoder takes pieces of 256 KB at most, and the crate writes a page as one piece.
+const LZ4_PAGE_BYTES: usize = 64 << 10;
 const ZSTD_LEVEL: i32 = 3;
 const BLOOM_FALSE_POSITIVES: f64 = 0.01;
 /// Bounds the memory of a bloom filter, at about 128 MB.
@@ -82,6 +84,10 @@ impl WriteOptions<'_> {
             .set_compression(self.codec()?.0)
             .set_max_row_group_bytes(Some(self.size("parquet.block.size")?.unwrap_or(ROW_GROUP_BYTES)))
             .set_key_value_metadata(Some(footer));
+        if self.codec()?.0 == Compression::LZ4 {
+            builder = builder.set_data_page_size_limit(LZ4_PAGE_BYTES).set_dictionary_page_size_limit(LZ4_PAGE_BYTES);
+            builder = builder.set_write_batch_size(64);
+        }
         if let Some(rows) = self.size("parquet.block.row.count.limit")? {
             builder = builder.set_max_row_group_row_count(Some(rows));
         }

@@ -8,17 +8,16 @@ use std::sync::Arc;
 use arrow::array::{RecordBatch, UInt32Array, new_null_array};
 use arrow::datatypes::DataType as Arrow;
 use favilla_common::layout::arrow_type;
-use favilla_common::{Field, Result, Value, raw_text};
+use favilla_common::{Field, Result, Value};
 use favilla_functions::arrays;
-use parquet::arrow::ProjectionMask;
-use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder, RowSelection};
+use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, RowSelection};
 use parquet::file::metadata::RowGroupMetaData;
 
-use super::bloom;
 use super::flat::FlatReader;
 use super::footer::Footer;
 use super::matching::{Matcher, Stored};
 use super::statistics::Summarizer;
+use super::{bloom, general};
 use crate::errors::damaged;
 use crate::format::{BATCH_ROWS, SplitRead};
 use crate::scan::bounds::Bounds;
@@ -191,17 +190,9 @@ impl Group {
         if let Some(flat) = FlatReader::new(input, chunk, stored.field.data_type(), &stored.conversion)? {
             return Ok(Reader::Flat(Box::new(flat)));
         }
-        let mut builder = ParquetRecordBatchReaderBuilder::new_with_metadata(input.clone(), footer.arrow.clone())
-            .with_row_groups(vec![self.index])
-            .with_projection(ProjectionMask::leaves(footer.arrow.parquet_schema(), stored.leaves.iter().copied()))
-            .with_batch_size(BATCH_ROWS);
-        if self.windows.is_some() {
-            let ranges = (0..).map_while(|position| self.window(position));
-            builder = builder
-                .with_row_selection(RowSelection::from_consecutive_ranges(ranges, self.rows))
-                .with_row_selection_policy(parquet::arrow::arrow_reader::RowSelectionPolicy::Selectors);
-        }
-        Ok(Reader::General(builder.build().map_err(damaged)?, 0))
+        let ranges = (0..).map_while(|position| self.window(position));
+        let rows = self.windows.is_some().then(|| RowSelection::from_consecutive_ranges(ranges, self.rows));
+        Ok(Reader::General(general::reader(input, footer, self.index, stored, rows).map_err(damaged)?, 0))
     }
 }
 
@@ -230,7 +221,7 @@ impl Window for GroupWindow<'_> {
                 let batch = batch.filter(|batch| batch.num_rows() == self.rows.len());
                 let batch = batch.ok_or_else(|| damaged("a column has fewer rows than its row group"))?;
                 let value = (0..stored.depth).try_fold(batch.column(0).clone(), |outer, _| arrays::field(&outer, 0))?;
-                Decoded::picked(&stored.conversion.apply(&raw_text::admitted(&value))?, picks)
+                Decoded::picked(&stored.conversion.apply(&value)?, picks)
             }
         }
     }

@@ -13,7 +13,7 @@ pub fn column_type<'a>(values: impl Iterator<Item = &'a str>, config: &Config) -
     let mut times = Vec::new();
     for raw in values.filter(|raw| *raw != NULL_NAME) {
         let data_type = apparent_type(raw, config);
-        if matches!(data_type, DataType::Date | DataType::Timestamp | DataType::TimestampNtz) {
+        if matches!(data_type, DataType::Date | DataType::Timestamp | DataType::TimestampNtz | DataType::Time(_)) {
             times.push(unescape(raw));
         }
         widest = wider(widest, data_type);
@@ -41,6 +41,7 @@ fn apparent_type(raw: &str, config: &Config) -> DataType {
             ("0000-00-00", _) => DataType::Date,
             ("0000-00-00 00:00:00" | "0000-00-00 00:00:00.0", TimestampType::WithZone) => DataType::Timestamp,
             ("0000-00-00 00:00:00" | "0000-00-00 00:00:00.0", TimestampType::WithoutZone) => DataType::TimestampNtz,
+            ("00:00:00" | "00:00:00.000000", _) => DataType::Time(6),
             _ => DataType::String,
         }
     }

@@ -61,9 +61,13 @@ impl Sorter {
         self.held_bytes
     }
 
-    /// Whether there are at most this many destinations, and the rows fill a batch for each.
-    pub fn has_full_batches(&self, destinations: usize) -> bool {
-        self.destinations.len() <= destinations && self.held_rows >= self.destinations.len() * BATCH_ROWS
+    pub fn destinations(&self) -> usize {
+        self.destinations.len()
+    }
+
+    /// Whether the rows would fill a batch for each destination.
+    pub fn has_full_batches(&self) -> bool {
+        self.held_rows >= self.destinations.len() * BATCH_ROWS
     }
 
     pub fn push(&mut self, partition_values: &RecordBatch, buckets: Option<Vec<u32>>, data: RecordBatch) -> Result<()> {

@@ -12,14 +12,18 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use super::folders::{Destination, Sorter};
+use super::spill::Spill;
 use crate::format::{self, FileWriter, WriterFactory};
 use crate::listing::zoned;
 use crate::store::{Closing, Location, OutputFile};
 use crate::{bucket, errors, evaluate};
 
-/// How much a task holds back to sort into partition folders.
-const SORT_BYTES: usize = 128 << 20;
-/// How many files a task keeps open, and how much they may buffer together. Past either, a folder gets more files.
+favilla_common::settings! {
+    /// How much a writing task holds in memory to sort into partition folders and buckets.
+    SORT_BYTES: favilla_common::config::Bytes = "134217728b", key = "spark.favilla.write.sortBytes";
+}
+
+/// How many files a task keeps open, and how much they may buffer together. Past that, a folder gets more files.
 const MAX_OPEN_FILES: usize = 64;
 const MAX_BUFFERED_BYTES: usize = 256 << 20;
 /// How many closed files may still be on their way to a store.
@@ -69,6 +73,7 @@ impl WriteTask {
             }
         } else {
             let mut sorter = Sorter::new(&fields(&self.partition_columns), &zoned(&self.options, &self.config)?)?;
+            let (sort_bytes, mut spill) = (self.config.get(SORT_BYTES).0 as usize, None);
             while let Some(batch) = input.next().await {
                 let batch = batch?;
                 let bucket_of_rows = |(keys, count): &(Vec<usize>, usize)| {
@@ -76,9 +81,20 @@ impl WriteTask {
                 };
                 let buckets = self.buckets.as_ref().map(bucket_of_rows).transpose()?;
                 sorter.push(&batch.project(&self.partition_columns)?, buckets, data(&batch)?)?;
+                let is_full = sorter.held_bytes() > sort_bytes;
                 // While every file can stay open, rows are best passed on before they leave the processor's cache.
-                if sorter.held_bytes() > SORT_BYTES || sorter.has_full_batches(MAX_OPEN_FILES) {
+                if sorter.destinations() <= MAX_OPEN_FILES && (is_full || sorter.has_full_batches()) {
                     self.flush(&mut sorter, &mut files).await?;
+                } else if is_full {
+                    let file = spill.take().map_or_else(|| Spill::new(&data_layout, &self.config), Ok);
+                    self.set_aside(&mut sorter, spill.insert(file.map_err(|error| self.failed(error))?)).await?;
+                }
+            }
+            if let Some(mut spill) = spill {
+                self.set_aside(&mut sorter, &mut spill).await?;
+                for piece in spill.replay().map_err(|error| self.failed(error))? {
+                    piece.and_then(|(to, batch)| files.write(&to, &batch)).map_err(|error| self.failed(error))?;
+                    tokio::task::coop::consume_budget().await;
                 }
             }
             self.flush(&mut sorter, &mut files).await?;
@@ -96,6 +112,14 @@ impl WriteTask {
             let (destination, batch) = piece?;
             files.write(destination, &batch).map_err(|error| self.failed(error))?;
             tokio::task::yield_now().await;
+        }
+        Ok(())
+    }
+
+    async fn set_aside(&self, sorter: &mut Sorter, spill: &mut Spill) -> Result<()> {
+        for piece in sorter.drain() {
+            piece.and_then(|(to, batch)| spill.push(to, &batch)).map_err(|error| self.failed(error))?;
+            tokio::task::coop::consume_budget().await;
         }
         Ok(())
     }
