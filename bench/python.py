@@ -15,21 +15,30 @@ JOBS = [
 ]
 ROWS = 6_000_000
 
+# The seconds after which a job counts as failed, since some engines take minutes for one.
+_PATIENCE = 60
+
 
 def measure(engine: str, scale: float, options: Options) -> Results:
-    results = Results(engines.label(engine, options))
-    python, rows = str(engines.environment(engine) / "python"), int(ROWS * scale)
+    results, jobs = Results(engines.label(engine, options)), list(JOBS)
+    while jobs:
+        _run(engine, jobs, int(ROWS * scale), options, results)
+    return results
+
+
+def _run(engine: str, jobs: list[str], rows: int, options: Options, results: Results) -> None:
+    """Takes jobs off the list, up to the first that crashes or hangs its server."""
     server = engines.new_server(engine, options)
     assert server
     with server as running:
-        command = [python, "-m", "bench.python_jobs", running.url, str(rows), str(options.repeat)]
-        with subprocess.Popen(
-            command + JOBS, cwd=venvs.ROOT, stdout=subprocess.PIPE, text=True
-        ) as process:
-            for job in JOBS:
-                try:
-                    results.add(job, *engines.read_reply(process, options.timeout))
-                except QueryFailed as error:
-                    results.add(job, None, str(error))
-                    process.kill()
-    return results
+        command = [str(engines.environment(engine) / "python"), "-m", "bench.python_jobs"]
+        command += [running.url, str(rows), str(options.repeat), *jobs]
+        with subprocess.Popen(command, cwd=venvs.ROOT, stdout=subprocess.PIPE, text=True) as client:
+            try:
+                while jobs:
+                    job = jobs.pop(0)
+                    results.add(job, *engines.read_reply(client, min(options.timeout, _PATIENCE)))
+            except QueryFailed as error:
+                results.add(job, None, str(error))
+            finally:
+                client.kill()

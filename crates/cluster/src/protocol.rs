@@ -28,6 +28,8 @@ pub(crate) enum ToExecutor {
     File(JobFile),
     /// Follows the files, and comes before all else.
     Welcome(Config),
+    /// The application has a Python function, which tasks are likely to call soon.
+    WarmPython,
     /// A [`StageWork`], which the executor keeps until it is told to forget it.
     Stage {
         stage: StageId,

@@ -41,6 +41,10 @@ impl Backend {
         Ok(Self { local, cluster: None, events })
     }
 
+    pub fn warm_python(&self, config: &Config) {
+        self.cluster.as_ref().map_or_else(|| favilla_python::warm_up(config), ClusterBackend::warm_python);
+    }
+
     pub fn cluster_size(&self) -> Option<ClusterSize> {
         self.cluster.as_ref().map(ClusterBackend::size)
     }

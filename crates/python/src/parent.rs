@@ -61,9 +61,13 @@ impl Launch {
             |(key, value): (&str, &str)| Some((key.strip_prefix("spark.executorEnv.")?.into(), value.into()));
         let environment: BTreeMap<String, String> = config.iter().filter_map(variable).collect();
         let named = |name: &str| environment.get(name).cloned().or_else(|| env::var(name).ok());
+        let python = config.get(SESSION_PYTHON).or(config.get(PYTHON)).or_else(|| named("PYSPARK_PYTHON"));
+        let (archives, on_executor) = (config.get(ARCHIVES), depot::is_on_executor());
+        // A driver unpacks no archive into its working folder, so it keeps to its own Python.
+        let is_packed = |python: &String| archives.is_some() && python.contains('/') && !Path::new(python).exists();
         Self {
-            python: config.get(SESSION_PYTHON).or(config.get(PYTHON)).or_else(|| named("PYSPARK_PYTHON")),
-            archives: config.get(ARCHIVES).filter(|_| depot::is_on_executor()),
+            python: python.filter(|python| on_executor || python.starts_with('/') || !is_packed(python)),
+            archives: archives.filter(|_| on_executor),
             temporary_folder: local_folders(config)[0].to_string_lossy().into(),
             environment,
         }

@@ -31,6 +31,7 @@ pub(super) struct Executors {
     memory_bytes: Option<usize>,
     /// The manager's last word on why there are no more.
     shortage: Option<String>,
+    uses_python: bool,
 }
 
 struct Member {
@@ -99,6 +100,9 @@ impl Driver {
             remote.close("it was given up before it called");
             return Ok(());
         }
+        if executors.uses_python {
+            remote.warm_python();
+        }
         self.events.executor_added(&remote.id, &remote.home.host, cores);
         executors.granted.insert(remote.id.clone(), self.slots_of(cores));
         executors
@@ -106,6 +110,13 @@ impl Driver {
             .insert(remote.id.clone(), Member { remote: remote.clone(), failed_tasks: 0, excluded_until: None });
         self.offer(&executors);
         Ok(())
+    }
+
+    pub(super) fn warm_python(&self) {
+        let mut executors = self.executors.lock();
+        if !std::mem::replace(&mut executors.uses_python, true) {
+            executors.live.values().for_each(|member| member.remote.warm_python());
+        }
     }
 
     fn lose(&self, id: &str, reason: &str) {

@@ -81,6 +81,11 @@ impl ClusterBackend {
         &self.driver.events
     }
 
+    /// Starts Python on every executor, and on those that come later.
+    pub fn warm_python(&self) {
+        self.driver.warm_python();
+    }
+
     /// The executors that the application has or is about to get.
     pub fn size(&self) -> ClusterSize {
         self.driver.size()

@@ -91,6 +91,10 @@ impl Remote {
         state.running.insert(attempt, running);
     }
 
+    pub fn warm_python(&self) {
+        self.link.send(ToExecutor::WarmPython);
+    }
+
     pub fn kill(&self, attempt: AttemptId) {
         self.link.send(ToExecutor::Kill { attempt });
     }

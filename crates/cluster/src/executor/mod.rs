@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use favilla_common::errors::internal;
-use favilla_common::settings::SHUFFLE_SERVICE;
+use favilla_common::settings::{LOCAL_DIR, SHUFFLE_SERVICE};
 use favilla_common::{Config, Result};
 use favilla_deploy::ExecutorLaunch;
 use favilla_events::meter;
@@ -31,6 +31,7 @@ const PATIENCE: Duration = Duration::from_secs(24 * 3600);
 
 struct Executor {
     driver: Sender<ToDriver>,
+    config: Config,
     home: Home,
     compute: Compute,
     reader: Arc<Reader>,
@@ -58,7 +59,9 @@ async fn serve(launch: ExecutorLaunch) -> Result<()> {
     let credentials = Credentials::new(&launch.secret)?;
     let (driver, mut orders) = favilla_link::connect(&launch.driver, &credentials, PATIENCE).await?;
     driver.send(ToDriver::Hello { id: launch.id });
-    let config = welcome(&mut orders).await?;
+    let mut config = welcome(&mut orders).await?;
+    // That is the driver's.
+    config.unset(LOCAL_DIR.key());
     let mut home = launch.shuffle;
     let mut _own_service = None;
     if !config.get(SHUFFLE_SERVICE) {
@@ -71,6 +74,7 @@ async fn serve(launch: ExecutorLaunch) -> Result<()> {
         compute: Compute::new(launch.cores, Some(launch.memory_bytes))?,
         reader: Reader::new(&credentials, home.host.clone(), Handle::current(), &config)?,
         driver,
+        config,
         home: home.clone(),
         running: Mutex::default(),
         requests: AtomicU64::new(0),
@@ -101,6 +105,7 @@ impl Executor {
     fn obey(self: &Arc<Self>, order: ToExecutor, stages: &mut HashMap<StageId, Arc<Stage>>) -> Result<()> {
         match order {
             ToExecutor::Stage { stage, work } => drop(stages.insert(stage, Arc::new(Stage::new(stage, work)))),
+            ToExecutor::WarmPython => favilla_python::warm_up(&self.config),
             ToExecutor::Piece { request, piece } => {
                 self.fetching.lock().remove(&request).map(|asker| asker.send(piece));
             }

@@ -76,7 +76,7 @@ impl Decoder<'_> {
     fn pickled(&self, name: String, pickle: &[u8], version: String, style: Style) -> Result<PythonFunction> {
         let (name, version, (purpose, convention, iterates)) = (name.into(), version.into(), style);
         // A function that arrives is likely to run soon.
-        favilla_python::warm_up(self.config());
+        self.context.warm_python();
         let pickle = favilla_python::depot::pickle(pickle)?;
         Ok(PythonFunction { name, pickle, version, purpose, convention, iterates, returns: None, deterministic: true })
     }

@@ -63,6 +63,11 @@ impl Session {
 }
 
 impl Context {
+    /// Starts Python where tasks will need it.
+    pub fn warm_python(&self) {
+        self.session.engine.backend.warm_python(self.config());
+    }
+
     pub(crate) fn find_python_function(&self, name: &[String], as_table: bool) -> Option<Arc<PythonFunction>> {
         let (Registered { functions, table_functions, .. }, (own, qualifier)) =
             (&*self.state.python, name.split_last()?);
