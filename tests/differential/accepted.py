@@ -90,8 +90,8 @@ def _java_object(query: Query, spark: Answer, favilla: Answer) -> bool:
 
 
 def _closing_brackets(query: Query, spark: Answer, favilla: Answer) -> bool:
-    follows_type_word = re.search(r"(?is)(map|array|struct).*>>", sql([query]))
-    return spark.error == "PARSE_SYNTAX_ERROR" and bool(follows_type_word)
+    after_type_word = r"(?is)\b(map|array|struct)\b.*>>"
+    return spark.error == "PARSE_SYNTAX_ERROR" and bool(re.search(after_type_word, sql([query])))
 
 
 def _alias_list(query: Query, spark: Answer, favilla: Answer) -> bool:
@@ -109,6 +109,15 @@ def _foreign_sketch(query: Query, spark: Answer, favilla: Answer) -> bool:
 def _null_bound(query: Query, spark: Answer, favilla: Answer) -> bool:
     is_null = {value for _, value in spark.rows} == {"NULL"} and spark.rows == favilla.rows
     return query.root.name == "uniform" and is_null and spark.type == f"{favilla.type} not null"
+
+
+def _time_in_variant(query: Query, spark: Answer, favilla: Answer) -> bool:
+    is_tried = query.root.template.startswith("TRY_CAST") and not spark.error
+    return is_tried and bool(re.search(r"time\(\d\) in a variant", favilla.message))
+
+
+def _no_avro(query: Query, spark: Answer, favilla: Answer) -> bool:
+    return (spark.error or "").startswith("AVRO_NOT_LOADED")
 
 
 def _spark_fault(query: Query, spark: Answer, favilla: Answer) -> bool:
@@ -129,6 +138,8 @@ _REASONS: dict[str, Callable[[Query, Answer, Answer], bool]] = {
     "both refuse `current_time(column)`, but Spark takes the argument for an alias": _alias_list,
     "Spark misreads a sketch of another type, where Favilla refuses it": _foreign_sketch,
     "Spark types `uniform` with a NULL bound as not null, and gives NULL": _null_bound,
+    "Spark fails inside on a TIME in a variant, which TRY_CAST turns into NULL": _time_in_variant,
+    "this Spark lacks the Avro module": _no_avro,
     "Spark reports a fault of its own": _spark_fault,
 }
 

@@ -29,7 +29,13 @@ impl Analyzer<'_> {
             return Err(errors::aggregate_needs_whole_partition(function.label));
         }
         let (mut order_by, order_labels): (Vec<_>, Vec<_>) = orders.into_iter().unzip();
-        let (frame, frame_label) = self.frame(&function, spec.frame.as_ref(), &mut order_by)?;
+        let (frame, mut frame_label) = self.frame(&function, spec.frame.as_ref(), &mut order_by)?;
+        // `lead` shows its offset as it was written, and `lag` shows the negated value.
+        if let ExprKind::Call(call) = &*written.kind
+            && let Some(offset) = call.args.get(1).filter(|_| function.label.starts_with("lead("))
+        {
+            frame_label = format!("ROWS BETWEEN {0} FOLLOWING AND {0} FOLLOWING", self.expr(offset)?.label);
+        }
         let clause =
             |keyword: &str, labels: String| if labels.is_empty() { labels } else { format!("{keyword} {labels} ") };
         let label = format!(

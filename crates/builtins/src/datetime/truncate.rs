@@ -68,8 +68,8 @@ fn date_trunc(#[prepare(level)] level: &Level, instant: i64, zone: &Zone) -> Opt
 fn truncate(call: &mut Invocation) -> Result<Expr> {
     let expr = call.overloads(call.name)?;
     let is_date = call.name == "trunc";
-    let unit = call.expr(usize::from(is_date));
-    let is_useless = match unit.as_literal().and_then(Value::as_str).map(level).transpose()? {
+    let unit = call.try_constant(usize::from(is_date)).unwrap_or_default();
+    let is_useless = match unit.as_ref().and_then(Value::as_str).map(level).transpose()? {
         Some(Level::Unknown) => true,
         Some(Level::Day | Level::Micros(_)) => is_date,
         _ => false,

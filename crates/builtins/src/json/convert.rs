@@ -191,6 +191,7 @@ pub(crate) fn capture_options(call: &mut Invocation, position: usize) -> Result<
     let strings = DataType::map(DataType::String, DataType::String, true);
     let given = match (position < call.args.len()).then(|| call.try_constant(position)).transpose()? {
         None => [].into(),
+        _ if matches!(call.expr(position).kind(), favilla_plan::Kind::Cast(_)) => return Err(errors::options_not_map()),
         Some(Some(Value::Map(entries)))
             if entries.is_empty() || call.data_type(position).same_type(&strings, false) =>
         {

@@ -97,11 +97,6 @@ fn valid_formatter<'a>(array: &'a ArrayRef, data_type: &'a DataType, style: Styl
             let write = if style.plain_decimals { write_decimal } else { write_decimal_scientific };
             fixed(array, move |digits, out| write(digits, scale, out))
         }
-        DataType::String
-        | DataType::Collated(_)
-        | DataType::Char(_)
-        | DataType::Varchar(_)
-        | DataType::DeclaredText(..) => Box::new(|row, out| out.push_str(array.as_string_view().value(row))),
         DataType::Binary => {
             Box::new(move |row, out| write_binary(array.as_binary_view().value(row), style.binary, out))
         }
@@ -143,6 +138,7 @@ fn valid_formatter<'a>(array: &'a ArrayRef, data_type: &'a DataType, style: Styl
             let parts = columns.map(|(column, field)| formatter(column, &field.data_type, style)).collect_vec();
             Box::new(move |row, out| write_list(['{', '}'], 0..parts.len(), &|part, out| parts[part](row, out), out))
         }
+        _ => Box::new(|row, out| out.push_str(array.as_string_view().value(row))),
     }
 }
 
