@@ -69,7 +69,7 @@ def with_client(name: str | None) -> dict[str, str]:
         return dict(os.environ)
     folder = CACHE / "clients" / name
     if not (folder / "pyspark").exists():
-        install = ["-m", "pip", "install", "--quiet", "--no-deps", "--upgrade", "--target", folder]
+        install = ["-m", "pip", "install", "--quiet", "--no-deps", "-U", f"--target={folder}"]
         subprocess.run([sys.executable, *install, *CLIENTS[name]], check=True)
     path = filter(None, [str(folder), os.environ.get("PYTHONPATH")])
     return {**os.environ, "PYTHONPATH": os.pathsep.join(path)}
