@@ -22,6 +22,7 @@ def rows(frame):
     return sorted(tuple(row) for row in frame.collect())
 
 
+@pytest.mark.client(4, 2)
 def test_save_modes_and_insert_into(spark, database):
     first = spark.createDataFrame([(1, "a")], "k int, v string")
     first.write.partitionBy("k").saveAsTable("t")
@@ -38,6 +39,7 @@ def test_save_modes_and_insert_into(spark, database):
     assert spark.catalog.getTableProperties("u") == {"k": "v"}
 
 
+@pytest.mark.client(4, 2)
 def test_the_catalog_api_describes_tables(spark, database, tmp_path):
     frame = spark.createDataFrame([(1, "a")], "k int, v string")
     frame.write.partitionBy("k").parquet(f"{tmp_path}/files")
@@ -102,6 +104,7 @@ def test_an_overwrite_cannot_take_other_tables_with_it(spark, database, tmp_path
     assert rows(spark.table("t")) == [(1,)]
 
 
+@pytest.mark.client(4, 2)
 def test_sessions_that_race_lose_nothing(spark, database, server_url):
     def work(worker):
         with runner.session(server_url) as session:

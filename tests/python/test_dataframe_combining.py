@@ -19,6 +19,7 @@ def lines(spark, *texts):
     return spark.createDataFrame([(text,) for text in texts], "value string")
 
 
+@pytest.mark.client(4, 3)
 def test_zip_joins_projections_of_the_same_rows(prices):
     doubled = prices.withColumn("twice", prices.at * 2).select(F.col("twice") + 1)
     assert rows(prices.select("price").zip(doubled)) == [(10, 3), (20, 5), (50, 11), (60, None)]
@@ -26,17 +27,20 @@ def test_zip_joins_projections_of_the_same_rows(prices):
         prices.zip(prices.where("at > 1")).collect()
 
 
+@pytest.mark.client(4, 2)
 def test_an_index_runs_across_partitions(spark):
     indexed = spark.range(0, 50_000, 1, 7).where("id % 2 = 1").zipWithIndex()
     assert rows(indexed) == [(2 * index + 1, index) for index in range(25_000)]
 
 
+@pytest.mark.client(4, 1)
 def test_repartition_by_id_places_each_row(spark):
     placed = spark.range(20).repartitionById(7, (F.col("id") - 4).cast("int"))
     found = sorted(rows(placed.select("id", F.spark_partition_id())))
     assert found == [(n, (n - 4) % 7) for n in range(20)]
 
 
+@pytest.mark.client(4, 2)
 def test_nearest_by_skips_null_ranks(spark, prices):
     nearest = spark.range(2).nearestByJoin(
         prices, F.abs(F.col("id") - prices.at), 2, "exact", "distance"
@@ -72,6 +76,7 @@ def test_same_semantics_ignores_names_and_the_order_of_operands(spark, prices):
     assert not lines(spark, "a").sameSemantics(lines(spark, "b"))
 
 
+@pytest.mark.client(4, 2)
 def test_json_from_a_data_frame(spark):
     parsed = spark.read.json(lines(spark, '{"a":1}', '[{"a":2},{"a":3}]', "", "bad"))
     assert parsed.columns == ["_corrupt_record", "a"]
@@ -79,6 +84,7 @@ def test_json_from_a_data_frame(spark):
     assert rows(spark.read.json(lines(spark, "bad"), "a int", mode="DROPMALFORMED")) == []
 
 
+@pytest.mark.client(4, 2)
 def test_csv_from_a_data_frame_drops_every_header(spark):
     texts = lines(spark, "a,b", "1,x", "", "a,b", "2")
     parsed = spark.read.csv(texts, header=True, inferSchema=True)

@@ -76,6 +76,7 @@ def test_pivot_on_nan_finds_no_number(df):
     assert rows(counts.agg(F.max(F.lit("found")))) == [(3, "found")]
 
 
+@pytest.mark.client(4, 1)
 def test_metrics_see_the_rows_at_their_place_in_the_plan(df):
     seen = Observation()
     metrics = [

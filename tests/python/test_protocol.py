@@ -91,6 +91,7 @@ def test_released_results_cannot_be_read_or_run_again(spark):
         list(stub.ExecutePlan(request))
 
 
+@pytest.mark.client(4, 2)
 def test_a_query_waits_for_a_client_that_does_not_read(spark):
     request, stream = start(spark, spark.range(50_000_000))
     next(stream)
@@ -141,6 +142,7 @@ def test_large_local_data_is_uploaded_in_chunks(spark):
     assert df.toArrow().to_pydict() == table.to_pydict()
 
 
+@pytest.mark.client(4, 1)
 def test_a_large_plan_is_compressed(spark):
     spark.conf.set("spark.connect.session.planCompression.threshold", 100)
     df = spark.range(1).select(F.length(F.lit("x" * 100_000)))
@@ -148,6 +150,7 @@ def test_a_large_plan_is_compressed(spark):
     assert df.first()[0] == 100_000
 
 
+@pytest.mark.client(4, 1)
 def test_a_row_larger_than_a_message_arrives_in_chunks(spark):
     [[text]] = spark.sql("SELECT repeat(string(id), 140000000) FROM range(1)").collect()
     assert len(text) == 140_000_000
@@ -175,6 +178,7 @@ def test_files_are_taken_and_jars_refused(spark, tmp_path):
         spark.addArtifact(str(tmp_path / "code.jar"))
 
 
+@pytest.mark.client(4, 3)
 def test_sessions_share_only_global_views(spark, server_url):
     spark.range(1).createTempView("mine")
     spark.range(2).createOrReplaceGlobalTempView("ours")

@@ -101,6 +101,7 @@ def test_written_documents_are_spark_s_and_read_back(spark, tmp_path):
     assert rows(spark.read.xml(str(tmp_path / "all"), rowTag="r", schema=df.schema)) == rows(df)
 
 
+@pytest.mark.client(4, 2)
 def test_a_column_of_strings_reads_as_records(spark):
     texts = ["<r><a>1</a></r>", "<q><a>2</a><b>x</b></q>", "<r><a>"]
     df = spark.read.xml(spark.createDataFrame([(text,) for text in texts], "value string"))

@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 from pyspark.errors import PySparkException
 from pyspark.sql import functions as F
-from pyspark.sql.types import Geometry, GeometryType, StructField, StructType, VariantVal
+from pyspark.sql.types import StructField, StructType, VariantVal
 
 NO_KEYS = b"\x01\x00\x00"
 POINT = struct.pack("<BIdd", 1, 1, 1.0, 2.5)
@@ -29,6 +29,7 @@ def test_variants_have_sparks_bytes(spark):
     assert value.value.hex() == "02020100030010" + "102c01" + "0302000608" + "200296000000" + "0578"
 
 
+@pytest.mark.client(4, 2)
 def test_a_variant_from_the_client_is_checked_when_it_is_read(spark):
     cut_short = [b"", b"\xff", b"\x10\x01", b"\x03\x01\x09\x00", b"\x02\x01\x07\x00\x01\x00"]
     df = spark.createDataFrame(
@@ -89,7 +90,10 @@ def test_a_shredded_variant_is_put_together(spark, tmp_path):
     assert texts(df) == ['{"n":7,"other":true,"tags":["x",null]}', '{"n":"y"}', "5", None]
 
 
+@pytest.mark.client(4, 1)
 def test_geometries_go_from_the_client_through_parquet_and_back(spark, tmp_path):
+    from pyspark.sql.types import Geometry, GeometryType
+
     values = [Geometry.fromWKB(POINT, 3857), None]
     df = spark.createDataFrame(
         [(value,) for value in values], StructType([StructField("g", GeometryType(3857))])
@@ -100,6 +104,7 @@ def test_geometries_go_from_the_client_through_parquet_and_back(spark, tmp_path)
     assert [row.g for row in back.collect()] == values
 
 
+@pytest.mark.client(4, 1)
 def test_show_prints_a_geometry_as_text(spark, capsys):
     spark.range(1).select(F.st_geogfromwkb(F.lit(POINT))).show(truncate=False)
     assert "|SRID=4326;POINT(1 2.5) " in capsys.readouterr().out

@@ -150,6 +150,18 @@ class Client(SparkConnectClient):
             job.finished_tasks = sum(stage.num_completed_tasks for stage in progress.stages)
             job.running_tasks = progress.num_inflight_tasks
 
+    def lazy_checkpoint(self, relation: proto.Relation) -> str:
+        """The checkpoint's id. The stock call wraps it in an object with a costly finalizer."""
+        request = self._execute_plan_request_with_metadata()
+        request.plan.command.checkpoint_command.relation.CopyFrom(relation)
+        request.plan.command.checkpoint_command.local = True
+        try:
+            responses = list(self._stub.ExecutePlan(request, metadata=self._builder.metadata()))
+        except Exception as error:
+            self._handle_error(error)
+        ids = (response.checkpoint_command_result.relation.relation_id for response in responses)
+        return str(next(filter(None, ids)))
+
     def upload(self, artifacts: Mapping[str, bytes | str]) -> None:
         """Each artifact's name, with its content or its file."""
         manager = self._artifact_manager

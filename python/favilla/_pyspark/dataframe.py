@@ -79,12 +79,14 @@ def install() -> None:
             raise PySparkAttributeError(
                 errorClass="ATTRIBUTE_NOT_SUPPORTED", messageParameters={"attr_name": name}
             )
-        return stock_getattr(frame, name)
+        return frame._col(name) if is_ours(frame) else stock_getattr(frame, name)
 
     def item(frame: DataFrame, key: Any) -> Any:
-        if isinstance(key, str) and key != "*" and not _has_column(frame, key):
+        if not isinstance(key, str) or key == "*" or not is_ours(frame):
+            return stock_getitem(frame, key)
+        if not _has_column(frame, key):
             frame.select(key)  # It may be qualified, nested or in another case. If not, this fails.
-        return stock_getitem(frame, key)
+        return frame._col(key)
 
     def to_json(frame: DataFrame, use_unicode: bool = True) -> Any:
         if stock_to_json and not is_ours(frame):

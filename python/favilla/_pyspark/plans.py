@@ -38,6 +38,7 @@ class PlanStore:
     def __init__(self, client: Client) -> None:
         self._client = client
         self._stored: dict[int, tuple[str, weakref.ref[LogicalPlan]]] = {}
+        self._dead_hold_rows = False
         self._ids = itertools.count()
         self._dead: collections.deque[str] = collections.deque()
         self._thread = threading.local()
@@ -64,6 +65,10 @@ class PlanStore:
         self._client._analyze("persist", relation=node.plan(self._client), storage_level=level)
         self._kept.add(self._stored[id(node)][0])
 
+    def compute_once(self, node: LogicalPlan) -> None:
+        """Makes a new node a leaf of later plans. Its rows are held from their first use."""
+        self._remember(node, self._client.lazy_checkpoint(node.plan(self._client)), holds_rows=True)
+
     def release(self, node: LogicalPlan) -> None:
         if stored := self._stored.get(id(node)):
             self._unpersist(stored[0])
@@ -74,6 +79,7 @@ class PlanStore:
                 relation_id = self._dead_kept.popleft()
                 self._unpersist(relation_id)
                 self._dead.append(relation_id)
+        self._release_dead(1 if self._dead_hold_rows else _RELEASE_BATCH)
 
     def _unpersist(self, relation_id: str) -> None:
         if relation_id in self._kept:
@@ -114,27 +120,33 @@ class PlanStore:
             unsent[id(node)] = size
 
     def _store(self, node: LogicalPlan, type_url: str) -> proto.DataType:
-        self._release_dead()
-        key, relation_id = id(node), f"plan-{next(self._ids)}"
+        self._release_dead(_RELEASE_BATCH)
+        relation_id = f"plan-{next(self._ids)}"
         payload = proto.SubqueryAlias(alias=relation_id)
         payload.input.CopyFrom(node.plan(self._client))
         request = proto.Relation()
         request.extension.type_url = type_url
         request.extension.value = payload.SerializeToString()
         schema = self._client.schema_message(request)
+        self._remember(node, relation_id)
+        return schema
+
+    def _remember(self, node: LogicalPlan, relation_id: str, holds_rows: bool = False) -> None:
+        key = id(node)
 
         def forget(_: object) -> None:
             # This may run inside any allocation, so it must not call the engine.
             self._stored.pop(key, None)
             self._analyzed.discard(key)
             (self._dead_kept if relation_id in self._kept else self._dead).append(relation_id)
+            self._dead_hold_rows |= holds_rows
 
         self._stored.setdefault(key, (relation_id, weakref.ref(node, forget)))
-        return schema
 
-    def _release_dead(self) -> None:
-        if len(self._dead) < _RELEASE_BATCH:
+    def _release_dead(self, at_least: int) -> None:
+        if len(self._dead) < at_least:
             return
+        self._dead_hold_rows = False
         dead, self._dead = self._dead, collections.deque()
         command = proto.Command()
         command.remove_cached_remote_relation_command.relation.relation_id = ",".join(dead)

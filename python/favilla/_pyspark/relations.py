@@ -89,26 +89,26 @@ class Relation:
         call = message.repartition_by_expression.partition_exprs.add().unresolved_function
         call.function_name = "direct_shuffle_partition_id"
         call.arguments.add().unresolved_attribute.unparsed_identifier = "target"
-        return self._with(Unary(self._node, message))
+        return self._computed_once(Unary(self._node, message))
 
     def dealt(self, count: int) -> Relation:
-        return self._with(stock.Repartition(self._node, count, shuffle=True))
+        return self._computed_once(stock.Repartition(self._node, count, shuffle=True))
+
+    def _computed_once(self, shuffle: stock.LogicalPlan) -> Relation:
+        """Later jobs skip a shuffle, as in Spark. It also keeps the plans of a loop small."""
+        self._session.client.plans.compute_once(shuffle)
+        return self._with(shuffle)
 
     def coalesced(self, count: int) -> Relation:
         return self._with(stock.Repartition(self._node, count, shuffle=False))
 
-    def kept(self, level: StorageLevel = StorageLevel.MEMORY_AND_DISK) -> Relation:
+    def kept(self, level: StorageLevel) -> Relation:
         """Computed once, and held until it is released or nothing refers to it."""
         self._session.client.plans.keep(self._node, level)
         return self
 
     def release(self) -> None:
         self._session.client.plans.release(self._node)
-
-    def release_shuffles(self) -> None:
-        for node in plans.nodes(self._node):
-            if isinstance(node, Unary) and node._message.HasField("repartition_by_expression"):
-                self._with(node).release()
 
     def checkpointed(self, local: bool) -> Relation:
         frame = DataFrame(self._node, self._session)

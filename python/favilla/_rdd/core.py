@@ -94,7 +94,7 @@ class Core:
         self, routed: Sequence[Relation], count: int, partitioner: Partitioner | None = None
     ) -> RDD:
         """Each partition gets its blocks in the order of `routed`, and of their partitions."""
-        relation = routed[0].union(routed[1:]).shuffled(count).kept()
+        relation = routed[0].union(routed[1:]).shuffled(count)
         return self._from(Source.of_blocks("ShuffledRDD", count, relation), (), partitioner)
 
     # Identity
@@ -186,8 +186,7 @@ class Core:
         return self._checkpoint_folder if self.isCheckpointed() else None
 
     def cleanShuffleDependencies(self, blocking: bool = False) -> None:
-        if self._source.is_open and self._source.input.relation is not None:
-            self._source.input.relation.release_shuffles()
+        """A shuffle's output goes by itself, with the last RDD that refers to it."""
 
     # Narrow transformations
 
@@ -297,7 +296,7 @@ class Core:
                     (index, tasks.dumps(hand)) for hand in tasks.chunks(items, _DEALT_TOGETHER)
                 )
             )
-            relation = hands.dealt(numPartitions).kept()
+            relation = hands.dealt(numPartitions)
         elif numPartitions >= self.getNumPartitions():
             return self._from(self._source, self._steps)
         else:

@@ -66,7 +66,10 @@ class Source:
 
     @cached_property
     def input(self) -> Input:
-        return self._open_input()
+        given, count = self._open_input(), self.partitions
+        # The functions held the earlier lineage, which a checkpoint must let go of.
+        self._open_input, self._partitions = lambda: given, lambda: count
+        return given
 
     @property
     def is_open(self) -> bool:
