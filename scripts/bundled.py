@@ -29,7 +29,7 @@ EXAMPLES = {
     "sql/datasource.py": [],
     "sql/udtf.py": [],
 }
-# These need Hadoop's formats, or print the JVM's lineage.
+# These need Hadoop's formats.
 SKIPPED_DOCSTRINGS = [
     "saveAsHadoopDataset",
     "saveAsHadoopFile",
@@ -98,7 +98,10 @@ def _run_inside(name: str) -> int:
 
 
 def _run_docstrings(context: object) -> int:
-    import pyspark.core.rdd
+    import numpy as np
+    import pyspark
+
+    np.set_printoptions(legacy="1.25")  # As PySpark's own runner does.
 
     context.setCheckpointDir("checkpoints")  # type: ignore[attr-defined]
     names = {**vars(pyspark), **vars(sys.modules["pyspark.core.rdd"]), "sc": context}

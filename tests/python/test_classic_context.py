@@ -158,3 +158,19 @@ def test_hadoop_settings_reach_every_session(favilla):
         stream.close()
         assert open("notes/today.txt").read() == "text"
     """)
+
+
+def test_the_names_that_programs_take_from_py4j(favilla):
+    favilla.check("""
+        import pytest
+        from py4j.java_gateway import java_import
+        from py4j.protocol import Py4JJavaError
+
+        java_import(spark._jvm, "org.apache.hadoop.fs.Path")
+        assert spark._jvm.Path("a/b").getName() == "b"
+        sc = spark.sparkContext
+        for rdd, text in [(sc.textFile("none"), "not exist"), (sc.range(1).map(len), "TypeError")]:
+            with pytest.raises(Py4JJavaError, match=text) as raised:
+                rdd.first()
+            assert text in raised.value.java_exception.toString()
+    """)

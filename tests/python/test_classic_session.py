@@ -61,7 +61,7 @@ def test_threads_share_one_session(favilla):
 def test_unsupported_parts_are_named(favilla):
     favilla.check("""
         import pytest
-        from pyspark import SparkContext
+        from pyspark import BarrierTaskContext, SparkContext
 
         sc = spark.sparkContext
         for name, use in {
@@ -71,7 +71,7 @@ def test_unsupported_parts_are_named(favilla):
             "_jsparkSession": lambda: spark._jsparkSession,
             "_jdf": lambda: spark.range(1)._jdf,
             "sequenceFile": lambda: sc.sequenceFile("x"),
-            "barrier": lambda: sc.range(1).barrier(),
+            "BarrierTaskContext": BarrierTaskContext.get,
         }.items():
             with pytest.raises(NotImplementedError, match=f"{name} is unsupported"):
                 use()

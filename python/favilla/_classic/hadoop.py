@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from favilla._classic.java_object import NEW, JavaObject
+from favilla._classic.py4j import also_java
 
 _PREFIX = "spark.hadoop."
 _LOCATION = re.compile(r"(?:([A-Za-z][\w+.-]*):(?=/))?(?://([^/]*))?(.*)", re.DOTALL)
@@ -231,7 +232,7 @@ class FileSystem(JavaObject):
 
     def _existing(self, operation: str, path: object, **arguments: Any) -> Any:
         if (answer := self._call(operation, path, **arguments)) is None:
-            raise FileNotFoundError(f"File {path} does not exist")
+            raise also_java(FileNotFoundError)(f"File {path} does not exist")
         return answer
 
     def _statuses(self, found: Iterable[dict[str, Any]]) -> list[FileStatus]:

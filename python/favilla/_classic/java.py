@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import os
 import time
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from favilla._classic import hadoop, log4j
@@ -29,16 +30,23 @@ def _classes(context: SparkContext) -> dict[str, dict[str, Any]]:
         "getenv": os.environ.get,
         "currentTimeMillis": lambda: time.time_ns() // 1_000_000,
     }
-    return {
+    classes = {
         **log4j.classes(context._loggers),
         **hadoop.classes(context._file_system),
         "java.lang.System": system,
-        "System": system,
     }
+    # Of two classes with one short name, the first has it.
+    return {
+        name.rpartition(".")[2]: members for name, members in reversed(classes.items())
+    } | classes
 
 
 class JavaPackage:
     """A dotted name that has not reached a class yet. The empty one is `_jvm`."""
+
+    # What an installed Py4J's `java_import` calls. "yv" is its protocol's word for success.
+    _id = ""
+    _gateway_client = SimpleNamespace(send_command=lambda command: "yv")
 
     def __init__(self, classes: dict[str, dict[str, Any]], name: str) -> None:
         self._classes, self._name = classes, name

@@ -15,12 +15,12 @@ import pyspark.util
 from pyspark.sql import SparkSession
 
 from favilla import _messages, _settings
-from favilla._classic import jobs, shared
+from favilla._classic import jobs, py4j, shared
 from favilla._classic.context import SparkContext
 from favilla._classic.errors import Unsupported
 from favilla._classic.sql_context import HiveContext, SQLContext
 from favilla._rdd.actions import BoundedFloat
-from favilla._rdd.rdd import RDD, RDDBarrier
+from favilla._rdd.rdd import RDD, RDDBarrier, no_barrier_context
 from favilla._rdd.shuffling import Partitioner, portable_hash
 
 _PYSPARK_FOLDER = os.path.dirname(pyspark.__file__)
@@ -48,6 +48,8 @@ def install() -> None:
         pyspark.errors.utils._capture_call_site = _capture_call_site
     pyspark.sql.SQLContext.__new__ = staticmethod(lambda _, *a, **k: SQLContext(*a, **k))
     pyspark.SparkConf.__init__ = _with_defaults(pyspark.SparkConf.__init__)
+    pyspark.BarrierTaskContext.get = staticmethod(no_barrier_context)
+    py4j.install()
     _install_core_classes()
     _mark_main_as_program()
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 from pyspark import StorageLevel, cloudpickle
+from pyspark.errors import PySparkException
 from pyspark.sql.connect import plan as stock
 from pyspark.sql.connect import proto
 from pyspark.sql.connect.dataframe import DataFrame
@@ -16,6 +17,7 @@ from pyspark.sql.connect.types import pyspark_types_to_proto_types
 from pyspark.sql.types import BinaryType, IntegerType, StructType
 from pyspark.util import PythonEvalType
 
+from favilla._classic.py4j import also_java
 from favilla._pyspark import plans
 
 if TYPE_CHECKING:
@@ -125,8 +127,12 @@ class Relation:
 
     def blocks(self) -> Iterator[tuple[int, bytes]]:
         node = self._node
-        for batch in self._batches(node.plan(self._session.client), node.observations):
-            yield from zip(batch.column(0).to_pylist(), batch.column(1).to_pylist(), strict=True)
+        try:
+            for batch in self._batches(node.plan(self._session.client), node.observations):
+                yield from zip(*(column.to_pylist() for column in batch.columns), strict=True)
+        except PySparkException as error:
+            error.__class__ = also_java(type(error))
+            raise
 
     def _batches(self, root: proto.Relation, observations: dict[str, Any]) -> Iterator[Any]:
         client = self._session.client

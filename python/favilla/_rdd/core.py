@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, cast
 from pyspark import StorageLevel
 
 from favilla._classic.errors import Unsupported, driver_only
+from favilla._classic.py4j import also_java
 from favilla._pyspark import library
 from favilla._rdd import partitions, tasks
 from favilla._rdd.lineage import Input, Source
@@ -135,7 +136,9 @@ class Core:
     def persist(self, storageLevel: StorageLevel = StorageLevel.MEMORY_ONLY) -> RDD:
         if self.is_cached:
             if repr(storageLevel) != repr(self._level):
-                raise ValueError("An RDD's storage level cannot change until it is unpersisted.")
+                raise also_java(ValueError)(
+                    "An RDD's storage level cannot change until it is unpersisted."
+                )
         else:
             self._replace_lineage(lambda blocks: blocks.kept(storageLevel))
             self.is_cached, self._level = True, storageLevel
@@ -344,9 +347,6 @@ class Core:
         return self._shuffled([routed(other, other_targets), routed(self, own_targets)], count)
 
     # Scheduling
-
-    def barrier(self) -> NoReturn:
-        raise Unsupported("RDD.barrier is unsupported: Favilla does not start tasks together.")
 
     def withResources(self, profile: Any) -> NoReturn:
         raise Unsupported("RDD.withResources is unsupported: size the executors instead.")

@@ -12,6 +12,8 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import IO, TYPE_CHECKING, Any, NamedTuple
 
+from favilla._classic.py4j import also_java
+
 if TYPE_CHECKING:
     from favilla._classic.context import SparkContext
 
@@ -55,7 +57,9 @@ def listed(context: SparkContext, patterns: Sequence[str]) -> list[Split]:
     for pattern in patterns:
         matches = _visible(system.call("glob", pattern))
         if not matches:
-            raise FileNotFoundError(f"Input path does not exist: file:{absolute(pattern)}")
+            raise also_java(FileNotFoundError)(
+                f"Input path does not exist: file:{absolute(pattern)}"
+            )
         pending = [(match, True) for match in reversed(matches)]
         while pending:
             status, was_named = pending.pop()
@@ -65,7 +69,7 @@ def listed(context: SparkContext, patterns: Sequence[str]) -> list[Split]:
                 members = _visible(system.call("list", status["path"]))
                 pending += ((member, False) for member in reversed(members))
             else:
-                raise IsADirectoryError(f"Not a file: {status['path']}")
+                raise also_java(IsADirectoryError)(f"Not a file: {status['path']}")
     return files
 
 

@@ -13,6 +13,11 @@ from favilla._rdd.partitions import as_line
 class RDD(Pairs):
     """A distributed collection of Python objects, with the methods of PySpark's class."""
 
+    __module__ = "pyspark.core.rdd"
+
+    def barrier(self) -> RDDBarrier:
+        return RDDBarrier(self)
+
     def toDF(self, schema: Any = None, sampleRatio: float | None = None) -> Any:
         return self.ctx._current_session().createDataFrame(self, schema, sampleRatio)
 
@@ -48,4 +53,14 @@ class RDD(Pairs):
 
 
 class RDDBarrier:
-    """For annotations alone: `RDD.barrier` is unsupported."""
+    """Its tasks are ordinary ones. They cannot wait for each other: see `no_barrier_context`."""
+
+    __module__ = "pyspark.core.rdd"
+
+    def __init__(self, rdd: RDD) -> None:
+        self.mapPartitions = rdd.mapPartitions
+        self.mapPartitionsWithIndex = rdd.mapPartitionsWithIndex
+
+
+def no_barrier_context() -> NoReturn:
+    raise Unsupported("BarrierTaskContext is unsupported: Favilla does not start tasks together.")

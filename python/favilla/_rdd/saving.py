@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from typing import IO, TYPE_CHECKING, Any
 
 from favilla._classic.errors import Unsupported
+from favilla._classic.py4j import also_java
 from favilla._rdd import files
 
 if TYPE_CHECKING:
@@ -46,7 +47,7 @@ def save(
     """Each attempt writes a file of its own in a hidden folder, which gets its name at the end."""
     folder, suffix = files.absolute(str(path)), _SUFFIXES[codec]
     if os.path.lexists(folder):
-        raise FileExistsError(f"Output directory file:{folder} already exists")
+        raise also_java(FileExistsError)(f"Output directory file:{folder} already exists")
     parent, name = os.path.split(folder)
     staging = os.path.join(parent, f".{name}-{uuid.uuid4().hex}")
     attempts, finished = os.path.join(staging, "attempts"), os.path.join(staging, "finished")
