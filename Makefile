@@ -9,7 +9,7 @@ CONFORMANCE ?= ../shared/conformance
 VENV := $(FAVILLA_CACHE)/venvs/dev
 ACTIVE := PATH="$(VENV)/bin:$$PATH"
 
-.PHONY: help setup demo test test-cluster test-clients test-bundled faults lint format record plans conformance differential reference bench wheel check-install checkout
+.PHONY: help setup demo test test-cluster test-clients test-bundled test-stores faults kills lint format record plans conformance differential reference bench wheel check-install checkout
 .NOTPARALLEL:
 
 help: ## List the targets

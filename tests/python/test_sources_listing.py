@@ -169,3 +169,21 @@ def test_unsupported_sources_are_named(spark, put):
     assert (
         condition(lambda: spark.read.format("nix").load(root).collect()) == "DATA_SOURCE_NOT_FOUND"
     )
+
+
+@pytest.mark.parametrize(
+    ("pattern", "expected"),
+    [("", [".b", "_a", "tmp/c", "x"]), ("mp|^x", [".b", "_a"]), ("^[._]", ["tmp/c", "x"])],
+)
+def test_a_pattern_chooses_the_hidden_names(spark, put, pattern, expected):
+    root = put("_a", ".b", "tmp/c", "x", "_metadata", "y._COPYING_")
+    reader = spark.read.options(recursiveFileLookup=True, ignoredPathSegmentRegex=pattern)
+    assert found(reader.parquet(root)) == expected
+
+
+def test_many_folders_and_files_are_listed_whole_and_in_order(spark, tmp_path):
+    names = [f"k={n:02}/x" for n in range(80)] + [f"k=80/{n:04}" for n in range(1200)]
+    for name in names:
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(name)
+    assert [row.value for row in spark.read.text(str(tmp_path)).collect()] == names

@@ -1,4 +1,4 @@
-"""Kills and freezes writers, and fills their disk. Readers must see all of a write or none of it."""
+"""Kills and freezes writers, and fills their disk. Readers see all of a write or none."""
 
 import itertools
 import os

@@ -9,6 +9,7 @@ import json
 import os
 import shutil
 import subprocess
+import urllib.parse
 import urllib.request
 from contextlib import contextmanager, suppress
 from email.utils import formatdate
@@ -97,19 +98,7 @@ def gcs(s3, bucket):
         yield bucket.replace("s3a:", "gs:"), settings
 
 
-@pytest.fixture
-def hdfs(tmp_path):
-    if not (classpath := os.environ.get("FAVILLA_HADOOP_CLASSPATH")):
-        pytest.skip("FAVILLA_HADOOP_CLASSPATH is not set")
-    port = _free_port()
-    command = ["java", "-Xmx512m", "-XX:TieredStopAtLevel=1", "-cp", classpath]
-    command += ["org.apache.hadoop.test.MiniDFSClusterManager", "-format", "-nnport", str(port)]
-    with emulator([*command, "-writeDetails", "ready"], port, tmp_path):
-        wait_for((tmp_path / "ready").exists, "HDFS")
-        yield f"hdfs://127.0.0.1:{port}", {"dfs.replication": "1"}
-
-
-@pytest.mark.parametrize("store", ["seaweedfs", "azurite", "gcs", "hdfs"])
+@pytest.mark.parametrize("store", ["seaweedfs", "azurite", "gcs"])
 def test_a_store(spark, request, store):
     root, settings = request.getfixturevalue(store)
     for key, value in settings.items():

@@ -14,7 +14,6 @@ macro_rules! fixed {
 fixed! {
     "spark.sql.charAsVarchar" = "false",
     "spark.sql.files.ignoreInvalidPartitionPaths" = "false",
-    "spark.sql.files.ignoredPathSegmentRegex" = "^[._]",
     "spark.sql.functionResolution.sessionOrder" = "second",
     "spark.sql.icu.caseMappings.enabled" = "true",
     "spark.sql.json.enableExactStringParsing" = "true",

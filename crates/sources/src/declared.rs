@@ -107,9 +107,8 @@ pub fn check_columns(format: &str, schema: &[Field], partition_by: &[String], co
 
 /// The values and the folder of each partition that lies below `root`.
 pub fn find_partitions(root: &Location, columns: &[&str], config: &Config) -> Result<Vec<(Vec<String>, Location)>> {
-    let root = root.with(config);
     Snapshot::consistently(|snapshot| {
-        snapshot.load_trees(std::slice::from_ref(&root), |name| name.contains('='))?;
+        snapshot.load_trees(std::slice::from_ref(root), |name| name.contains('='))?;
         let mut level = vec![(vec![], root.clone())];
         for column in columns {
             for (values, folder) in std::mem::take(&mut level) {

@@ -1,15 +1,23 @@
 //! Finds the data files that a read names: globs, hidden files and the options that filter by name or time.
 
-use favilla_common::errors::limit_exceeded;
+use fancy_regex::Regex;
+use favilla_common::errors::{invalid_option, limit_exceeded};
 use favilla_common::settings::TIME_ZONE;
 use favilla_common::{Config, DataType, Options, Result};
 use globset::{GlobBuilder, GlobMatcher};
 use itertools::Itertools;
 
 use crate::journal::Snapshot;
+use crate::settings::option_or;
 use crate::store::{Entry, Location};
 use crate::{errors, evaluate};
 
+favilla_common::settings! {
+    /// A regular expression that finds the names of the files and folders that reads skip. If empty, it finds none.
+    HIDDEN_NAMES: String = "^[._]", key = "spark.sql.files.ignoredPathSegmentRegex";
+}
+
+const HIDDEN_OPTION: &str = "ignoredPathSegmentRegex";
 /// Also stops a loop of links.
 const MAX_FOLDER_DEPTH: usize = 100;
 const MAX_GLOB_ALTERNATIVES: usize = 10_000;
@@ -32,12 +40,12 @@ pub fn list(paths: &[String], options: &Options, config: &Config) -> Result<List
     Snapshot::consistently(|snapshot| {
         let roots = expand(paths, config, snapshot)?;
         let folders = roots.iter().filter(|root| root.is_folder).map(|root| root.location.clone()).collect_vec();
-        snapshot.load_trees(&folders, |name| !is_hidden(name))?;
+        snapshot.load_trees(&folders, |name| !filter.hides(name))?;
         let mut files = Vec::new();
         for root in &roots {
             if root.is_folder {
-                walk(&root.location, 0, snapshot, &mut files)?;
-            } else if !is_hidden(root.location.name()) {
+                walk(&root.location, 0, &filter, snapshot, &mut files)?;
+            } else if !filter.hides(root.location.name()) {
                 files.push(Found { entry: root.clone(), at_root: true });
             }
         }
@@ -52,15 +60,15 @@ pub fn list_folders(folders: &[&Location], options: &Options, config: &Config) -
     let recursive = options.flag("recursiveFileLookup")?.unwrap_or(false);
     let folders = folders.iter().map(|folder| folder.with(config)).collect_vec();
     Snapshot::consistently(|snapshot| {
-        snapshot.load_trees(&folders, |name| recursive && !is_hidden(name))?;
+        snapshot.load_trees(&folders, |name| recursive && !filter.hides(name))?;
         let entries = snapshot.entries(&folders)?;
         let list = |(folder, entry): (&Location, Option<Entry>)| {
             let mut files = Vec::new();
             match entry {
                 Some(entry) if !entry.is_folder => files.push(Found { entry, at_root: true }),
-                _ if recursive => walk(folder, 0, snapshot, &mut files)?,
+                _ if recursive => walk(folder, 0, &filter, snapshot, &mut files)?,
                 _ => files.extend(
-                    visible(folder, snapshot)?
+                    visible(folder, &filter, snapshot)?
                         .filter(|entry| !entry.is_folder)
                         .map(|entry| Found { entry, at_root: true }),
                 ),
@@ -72,13 +80,19 @@ pub fn list_folders(folders: &[&Location], options: &Options, config: &Config) -
     })
 }
 
-fn walk(folder: &Location, depth: usize, snapshot: &mut Snapshot, files: &mut Vec<Found>) -> Result<()> {
+fn walk(
+    folder: &Location,
+    depth: usize,
+    filter: &FileFilter,
+    snapshot: &mut Snapshot,
+    files: &mut Vec<Found>,
+) -> Result<()> {
     if depth > MAX_FOLDER_DEPTH {
         return Err(limit_exceeded(format_args!("depth of the folder {folder}"), MAX_FOLDER_DEPTH));
     }
-    for entry in visible(folder, snapshot)? {
+    for entry in visible(folder, filter, snapshot)? {
         if entry.is_folder {
-            walk(&entry.location, depth + 1, snapshot, files)?;
+            walk(&entry.location, depth + 1, filter, snapshot, files)?;
         } else {
             files.push(Found { entry, at_root: depth == 0 });
         }
@@ -86,16 +100,19 @@ fn walk(folder: &Location, depth: usize, snapshot: &mut Snapshot, files: &mut Ve
     Ok(())
 }
 
-fn visible(folder: &Location, snapshot: &mut Snapshot) -> Result<impl Iterator<Item = Entry> + use<>> {
+fn visible<'a>(
+    folder: &Location,
+    filter: &'a FileFilter,
+    snapshot: &mut Snapshot,
+) -> Result<impl Iterator<Item = Entry> + use<'a>> {
     // On a store, an empty object named like a partition is the marker of an empty folder.
     let is_marker = |entry: &Entry| {
         !entry.is_folder && entry.bytes == 0 && !entry.location.is_local() && entry.location.name().contains('=')
     };
-    Ok(snapshot.list(folder)?.into_iter().filter(move |entry| !is_hidden(entry.location.name()) && !is_marker(entry)))
-}
-
-fn is_hidden(name: &str) -> bool {
-    (name.starts_with('_') && !name.contains('=')) || name.starts_with('.') || name.ends_with("._COPYING_")
+    Ok(snapshot
+        .list(folder)?
+        .into_iter()
+        .filter(move |entry| !filter.hides(entry.location.name()) && !is_marker(entry)))
 }
 
 /// What a pattern matches, in order of name. Nothing if it matches nothing.
@@ -205,7 +222,15 @@ fn matcher(pattern: &str) -> Result<GlobMatcher> {
     Ok(glob.map_err(|error| errors::invalid_glob(pattern, error.kind()))?.compile_matcher())
 }
 
+enum Hidden {
+    /// What the default pattern matches, which needs no regular expression.
+    DotsAndUnderscores,
+    Matching(Regex),
+    Nothing,
+}
+
 struct FileFilter {
+    hidden: Hidden,
     name: Option<GlobMatcher>,
     after: Option<i64>,
     before: Option<i64>,
@@ -219,7 +244,25 @@ impl FileFilter {
             parsed[0].as_int().map(Some).ok_or_else(|| errors::invalid_time_option(key.to_lowercase(), text))
         };
         let name = options.get("pathGlobFilter").map(matcher).transpose()?;
-        Ok(Self { name, after: time("modifiedAfter")?, before: time("modifiedBefore")? })
+        let hidden = match option_or(options, HIDDEN_OPTION, config, HIDDEN_NAMES)?.as_str() {
+            "^[._]" => Hidden::DotsAndUnderscores,
+            "" => Hidden::Nothing,
+            pattern => Hidden::Matching(
+                Regex::new(pattern).map_err(|_| invalid_option(HIDDEN_OPTION, pattern, "a regular expression"))?,
+            ),
+        };
+        Ok(Self { hidden, name, after: time("modifiedAfter")?, before: time("modifiedBefore")? })
+    }
+
+    /// Whether a file or folder of this name holds no data. A partition's name may start with an underscore.
+    fn hides(&self, name: &str) -> bool {
+        let matches = match &self.hidden {
+            Hidden::DotsAndUnderscores => name.starts_with(['.', '_']),
+            Hidden::Matching(pattern) => pattern.is_match(name).unwrap_or(false),
+            Hidden::Nothing => false,
+        };
+        let is_summary = !name.contains('=') && (name.starts_with("_metadata") || name.starts_with("_common_metadata"));
+        (matches && !(name.starts_with('_') && name.contains('='))) || is_summary || name.ends_with("._COPYING_")
     }
 
     fn accepts(&self, file: &Entry) -> bool {

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use favilla_common::errors::{column_already_exists, unsupported};
+use favilla_common::errors::column_already_exists;
 use favilla_common::settings::CASE_SENSITIVE;
 use favilla_common::{Config, Field, Fields, Result, Value, names};
 use favilla_functions::compare::compare_values;
@@ -23,9 +23,6 @@ fn build(request: ReadRequest, config: &Config) -> Result<FileTable> {
     let config = &crate::store::configured(config, &options);
     let format = format::lookup(format.as_deref(), config)?;
     paths.extend(options.remove("path"));
-    if options.get("ignoredPathSegmentRegex").is_some() {
-        return Err(unsupported("the option ignoredPathSegmentRegex"));
-    }
     let listing = listing::list(&paths, &options, config)?;
     let (partition_schema, mut files) =
         partition::discover(&listing, declared.as_deref().unwrap_or_default(), &options, config)?;

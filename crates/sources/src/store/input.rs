@@ -56,11 +56,6 @@ impl InputFile {
         Self::find(&Location::of(&file.url, config)?, file.bytes)
     }
 
-    /// A file on the disk.
-    pub fn open(file: &DataFile) -> Result<Self> {
-        Self::find(&Location::parse(&file.url)?, file.bytes)
-    }
-
     fn find(listed: &Location, expected_bytes: u64) -> Result<Self> {
         if let Some(input) = listed.open_if_present(expected_bytes)? {
             return Ok(input);
