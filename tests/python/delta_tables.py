@@ -1,4 +1,4 @@
-"""What the tests of Delta tables share. The package `deltalake` is the independent implementation."""
+"""What the tests of Delta tables share. `deltalake` is the independent implementation."""
 
 import json
 from contextlib import contextmanager

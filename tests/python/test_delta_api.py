@@ -8,12 +8,14 @@ USUAL_START = """
     from delta import *
     from delta.tables import *
 
+    catalog = "org.apache.spark.sql.delta.catalog.DeltaCatalog"
+    packages = ["org.apache.hadoop:hadoop-aws:3.4.1"]
     builder = (
         SparkSession.builder.master("local[2]")
         .config("spark.sql.extensions", "io.delta.sql.DeltaSparkSessionExtension")
-        .config("spark.sql.catalog.spark_catalog", "org.apache.spark.sql.delta.catalog.DeltaCatalog")
+        .config("spark.sql.catalog.spark_catalog", catalog)
     )
-    spark = configure_spark_with_delta_pip(builder, ["org.apache.hadoop:hadoop-aws:3.4.1"]).getOrCreate()
+    spark = configure_spark_with_delta_pip(builder, packages).getOrCreate()
 
     def rows(table):
         return sorted(map(tuple, table.toDF().collect()))
@@ -90,7 +92,7 @@ def test_builders_and_exceptions(favilla):
 
 @pytest.mark.parametrize("first", ["", "from delta import DeltaTable;"])
 def test_an_installed_delta_spark_gives_way(favilla, first):
-    favilla.write("delta/__init__.py", "class DeltaTable: ...")
+    favilla.write("delta/__init__.py", "class DeltaTable:\n  @classmethod\n  def forPath(cls): ...")
     favilla.write("delta/pip_utils.py", "")
     last = "" if first else "from delta import DeltaTable;"
     code = (

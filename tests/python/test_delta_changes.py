@@ -29,7 +29,8 @@ def changes(table, version):
 def test_every_kind_of_clause(table, layout):
     table.create("k INT, p STRING, v INT", LAYOUTS[layout], START)
     counts = table.sql("""
-        MERGE INTO {t} t USING (VALUES (1, 11), (2, 0), (5, 50), (6, -1), (7, 0)) s(k, v) ON t.k = s.k
+        MERGE INTO {t} t USING (VALUES (1, 11), (2, 0), (5, 50), (6, -1), (7, 0)) s(k, v)
+        ON t.k = s.k
         WHEN MATCHED AND s.v = 0 THEN DELETE
         WHEN MATCHED THEN UPDATE SET t.v = t.v + s.v, p = 'c'
         WHEN NOT MATCHED AND v > 0 THEN INSERT (k, v) VALUES (k, v)
@@ -107,6 +108,8 @@ def test_subqueries_and_nested_fields(table):
         ("UPDATE {t} SET v = 1, v = 2", "DELTA_CONFLICT_SET_COLUMN"),
         ("UPDATE {t} SET w = 1 WHERE false", "DELTA_COLUMN_NOT_FOUND_IN_SCHEMA"),
         ("UPDATE {t} SET v = 1e20", "CAST_OVERFLOW_IN_TABLE_INSERT"),
+        ("UPDATE {t} SET k = max(k), p = '', v = 0", "DELTA_AGGREGATION_NOT_SUPPORTED"),
+        ("UPDATE {t} SET v = explode(array(1, 2))", "DELTA_AGGREGATION_NOT_SUPPORTED"),
         ("UPDATE {t} SET k = NULL", "DELTA_NOT_NULL_CONSTRAINT_VIOLATED"),
         (
             "MERGE INTO {t} USING (VALUES 1, 1) s(n) ON k = n WHEN MATCHED THEN UPDATE SET v = 0",
@@ -129,11 +132,28 @@ def test_a_wrong_change_is_refused(table, statement, condition):
     assert table.version() == 1
 
 
+def test_a_skipped_file_is_not_optimized_away(spark, table):
+    table.write("SELECT id FROM range(0, 9, 1, 3)")
+    (table.folder / table.actions("add")[0]["path"]).write_text("damaged")
+    spark.conf.set("spark.sql.files.ignoreCorruptFiles", True)
+    with fails("FAVILLA_DELTA_ROWS_MISSING"):
+        table.sql("OPTIMIZE {t}")
+
+
+def test_cached_versions_with_the_same_files_differ(table):
+    table.create("k INT", f"TBLPROPERTIES ({VECTORS})", "1, 2")
+    table.sql("DELETE FROM {t} WHERE k = 1")
+    assert table.read(versionAsOf=1).cache().count() == 2
+    assert table.rows(versionAsOf=2) == [(2,)]
+    table.spark.catalog.clearCache()
+
+
 def test_a_source_is_computed_once(table):
     table.create("k INT, v DOUBLE", f"TBLPROPERTIES ({FEED})")
     table.sql("INSERT INTO {t} SELECT id * 2, 0 FROM range(100)")
     [(affected, *_)] = table.sql("""
-        MERGE INTO {t} t USING (SELECT DISTINCT int(rand() * 200) AS k FROM range(99)) s ON t.k = s.k
+        MERGE INTO {t} t USING (SELECT DISTINCT int(rand() * 200) AS k FROM range(99)) s
+        ON t.k = s.k
         WHEN MATCHED THEN UPDATE SET v = rand() + 1
         WHEN NOT MATCHED THEN INSERT (k, v) VALUES (k, rand() + 1)""")
     assert table.sql("SELECT count(*) - count(DISTINCT k), count_if(v > 0) FROM {t}") == [

@@ -207,7 +207,7 @@ def test_our_checkpoints(table, tmp_path, policy):
 @pytest.mark.parametrize("kind", ["classic", "parts", "v2"])
 def test_their_checkpoints(table, tmp_path, kind):
     for a in range(3):
-        data = pa.table({"a": [a], "p": [str(a) if a else None]})
+        data = pa.table({"a": [a], "p": pa.array([str(a) if a else None], pa.string())})
         deltalake.write_deltalake(table.path, data, mode="append", partition_by="p")
     deltalake.DeltaTable(table.path).delete("a = 1")
     deltalake.DeltaTable(table.path).create_checkpoint()

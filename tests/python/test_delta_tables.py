@@ -80,6 +80,21 @@ def test_the_log_is_the_truth_about_an_external_table(sql, table):
     table.holds((1, None), (2, "x"))
 
 
+def test_a_temporary_view_of_a_path_can_be_changed(spark, table):
+    table.create("a INT, c VARCHAR(1)", values="(1, 'x')")
+    spark.sql(f"CREATE TEMPORARY VIEW v USING delta OPTIONS (path '{table.path}')")
+    table.sql("ALTER TABLE {t} ALTER COLUMN c TYPE VARCHAR(2)")
+    with fails("DELTA_UNSUPPORTED_ALTER_TABLE_CHANGE_COL_OP"):
+        table.sql("ALTER TABLE {t} ALTER COLUMN c TYPE VARCHAR(1)")
+    spark.sql("INSERT INTO v VALUES (2, 'yy')")
+    table.read().createOrReplaceTempView("frame")
+    spark.sql("DELETE FROM frame WHERE a = 1")
+    table.read().select("a").createOrReplaceTempView("part")
+    with fails("EXPECT_TABLE_NOT_VIEW.NO_ALTERNATIVE"):
+        spark.sql("DELETE FROM part")
+    assert rows(spark.table("v")) == [(2, "yy")]
+
+
 def test_a_failed_creation_leaves_the_name_free(sql):
     with fails("DIVIDE_BY_ZERO"):
         sql("CREATE TABLE t USING delta AS SELECT 1 / id AS a FROM range(9)")
@@ -227,6 +242,6 @@ def test_history_and_detail(spark, table):
     assert (write.version, write.operation, write.userMetadata) == (0, "WRITE", "first")
     assert update.operationParameters == {"predicate": '["a < 2"]'}
     assert update.operationMetrics["numUpdatedRows"] == "1"
-    assert deltalake.DeltaTable(table.path).history()[0]["operation"] == "UPDATE"
+    assert next(iter(deltalake.DeltaTable(table.path).history()))["operation"] == "UPDATE"
     detail = spark.sql(f"DESCRIBE DETAIL {table.name}").first()
     assert (detail.numFiles, detail.partitionColumns, detail.minWriterVersion) == (1, ["p"], 2)

@@ -27,7 +27,8 @@ pub const ARCHIVES: &str = "spark.archives";
 pub const PRINCIPAL: &str = "spark.kerberos.principal";
 pub const KEYTAB: &str = "spark.kerberos.keytab";
 
-pub const NO_JVM: &str = "Favilla has no JVM, so it cannot load Java or Scala code";
+pub const NO_JVM: &str =
+    "Favilla has no JVM, so it cannot load Java or Scala code. Use SQL or Python UDFs, with --py-files";
 pub const OWN_USER: &str = "jobs run as the user who starts them";
 
 /// Settings that cannot be honoured: the key, the flag that sets it, and the reason.

@@ -11,6 +11,7 @@ use itertools::Itertools;
 
 use crate::actions::{Action, LogFile};
 use crate::properties::CHANGE_FEED;
+use crate::snapshot::FIXED;
 use crate::{Definition, Log, errors, schema, vectors};
 
 pub const CHANGE_TYPE: &str = "_change_type";
@@ -60,6 +61,7 @@ pub fn read(log: &Log, start: i64, end: Option<i64>) -> Result<(Definition, [Fil
         table.stored_schema = table.stored_schema.take().map(|stored| [&stored[..], &added].concat().into());
         table.partition_columns.extend(first_constant..width + added.len());
         table.files.retain(|file| file.bytes > 0);
+        table.options.set(FIXED, format!("{start}..{end}"));
         table.statistics.columns.clear();
         table.statistics.rows = table.files.iter().map(|file| file.bytes as f64 / 50.0).sum();
     }

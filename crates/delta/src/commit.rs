@@ -91,6 +91,10 @@ impl Transaction {
         if self.changes_data && !self.removed.is_empty() {
             self.check_removable()?;
         }
+        if !self.removed.is_empty() && self.log.root.is_local() {
+            // A power cut must not leave a commit that has lost the old rows and the new ones.
+            store::each(&self.added, |file| self.log.locate(file)?.sync())?;
+        }
         let mut old = self.base.as_ref().map(|base| base.definition.clone());
         let mut definition = self.definition.clone();
         let mut version = self.base.as_ref().map_or(0, |base| base.version + 1);

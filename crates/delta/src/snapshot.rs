@@ -13,6 +13,8 @@ use crate::{Definition, Log, errors};
 
 /// The option that marks the files of a latest version, and says which that was.
 const FOLLOWED: &str = "__delta";
+/// The option that tells other states apart, since two may have the same files with other deleted rows.
+pub(crate) const FIXED: &str = "__delta_fixed";
 
 pub struct Snapshot {
     pub version: i64,
@@ -100,7 +102,9 @@ impl Snapshot {
     /// The same files, which no longer follow their table.
     pub fn fixed(table: &FileTable) -> FileTable {
         let mut table = table.clone();
-        table.options.remove(FOLLOWED);
+        if let Some(version) = table.options.remove(FOLLOWED) {
+            table.options.set(FIXED, version);
+        }
         table
     }
 

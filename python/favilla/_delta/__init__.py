@@ -41,10 +41,19 @@ def _take_over_imported() -> None:
     theirs = sys.modules["delta"].DeltaTable
     for name in [name for name in sys.modules if name.partition(".")[0] == "delta"]:
         del sys.modules[name]
-    ours = importlib.import_module("delta").DeltaTable
-    for name, member in vars(ours).items():
+    for name, member in list(vars(theirs).items()):
         if isinstance(member, classmethod):
-            setattr(theirs, name, staticmethod(getattr(ours, name)))
+            setattr(theirs, name, _Forward(name))
+
+
+class _Forward:
+    """Looks our method up when it is used, since PySpark may not be patched before then."""
+
+    def __init__(self, name: str):
+        self._name = name
+
+    def __get__(self, *_: object) -> object:
+        return getattr(importlib.import_module("delta").DeltaTable, self._name)
 
 
 class _Finder:

@@ -1,4 +1,7 @@
-"""Sends `UPDATE`, `DELETE` and `MERGE`, whose parts may be Columns. See `connect/src/decode/delta.rs`."""
+"""Sends `UPDATE`, `DELETE` and `MERGE`, whose parts may be Columns.
+
+`crates/connect/src/decode/delta.rs` describes the message.
+"""
 
 import json
 from collections.abc import Mapping
@@ -56,7 +59,7 @@ class Message:
             return proto.Expression(expression_string=sql)
         if not isinstance(value, Column):
             raise TypeError(f"Expected a Column or SQL text, not {type(value).__name__}.")
-        return value.to_plan(self._client)  # type: ignore[operator, no-any-return]
+        return value.to_plan(self._client)  # type: ignore[operator]
 
     def condition(self, value: Expression) -> proto.Expression:
         self._texts.append(str(value).removeprefix("Column<'").removesuffix("'>"))

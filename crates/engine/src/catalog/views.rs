@@ -73,7 +73,8 @@ impl Context {
 
     pub(super) fn create_file_view(&self, name: &Name, global: bool, replace: bool, files: ReadRequest) -> Result<()> {
         let analyzed = self.analyze(&RelationKind::Read(files.clone()).into())?;
-        let source = Source::Files(ReadRequest { schema: Some(analyzed.schema()), ..files }.into());
+        let schema = (!self.means_delta(files.format.as_deref())).then(|| analyzed.schema());
+        let source = Source::Files(ReadRequest { schema, ..files }.into());
         self.put_temporary(self.new_temporary_key(name, global)?, replace, self.plain_view(&analyzed), source)
     }
 

@@ -1,15 +1,16 @@
 //! `ALTER TABLE` on a Delta table: one commit with a new definition, and no files.
 
+use favilla_analyzer::writing::CHAR_TYPE_KEY;
 use favilla_common::errors::unsupported;
 use favilla_common::{DataType, Field, Fields, Result};
 use favilla_delta::properties::{self, CONSTRAINT_PREFIX};
 use favilla_delta::{Definition, Operation, Reads, schema};
+use favilla_plan::unresolved::Name;
 use favilla_plan::unresolved::catalog::{Change, ColumnChange, ColumnDefinition};
 use favilla_plan::unresolved::delta::{Alteration, Position};
-use favilla_plan::unresolved::{Expr, Name};
 use itertools::Itertools;
 
-use super::build::{Build, call, fails};
+use super::build::{Build, fails};
 use super::{Target, errors, json_list};
 use crate::Context;
 use crate::catalog::column_field;
@@ -87,6 +88,21 @@ fn add_column(
     Ok(())
 }
 
+/// Gives a column the lengths of `new`. `None` unless each value that it may hold still fits.
+fn lengthen(field: &mut Field, new: &DataType) -> Option<()> {
+    let old = schema::text_note(field, CHAR_TYPE_KEY).unwrap_or_else(|| field.data_type.to_string());
+    let length = old.split_once("char(").and_then(|(_, rest)| rest.strip_suffix(')')?.parse::<u32>().ok());
+    match new {
+        _ if old.eq_ignore_ascii_case(&new.to_string()) => {}
+        DataType::String => schema::edit_notes(field, |notes| drop(notes.remove(CHAR_TYPE_KEY))),
+        DataType::Varchar(limit) if *limit >= length? => {
+            schema::edit_notes(field, |notes| drop(notes.insert(CHAR_TYPE_KEY.into(), new.to_string().into())));
+        }
+        _ => return None,
+    }
+    Some(())
+}
+
 fn change_column(table: &mut Definition, name: &Name, change: &ColumnChange) -> Result<()> {
     if change.default.is_some() {
         return Err(unsupported("the Delta table feature allowColumnDefaults"));
@@ -97,6 +113,9 @@ fn change_column(table: &mut Definition, name: &Name, change: &ColumnChange) -> 
             change.data_type.as_ref().filter(|new| !new.without_char_lengths().same_type(&field.data_type, false))
         {
             return Err(errors::type_change(name, &field.data_type, new));
+        }
+        if let Some(new) = &change.data_type {
+            lengthen(field, new).ok_or_else(|| errors::type_change(name, &field.data_type, new))?;
         }
         field.nullable |= change.allows_null;
         match &change.comment {
@@ -264,8 +283,7 @@ impl Context {
             return Err(errors::constraint_not_boolean(text));
         }
         let broken = self.read_delta(target)?.relation().filter(fails(condition));
-        let count = self.values(&broken.select([call("count", [Expr::star()])]))?;
-        if let Some(rows @ 1..) = count.first().and_then(|row| row[0].as_int()) {
+        if let rows @ 1.. = self.count(&broken)? {
             return Err(errors::constraint_broken(rows, &target.name, text));
         }
         table.metadata.configuration.insert(format!("{CONSTRAINT_PREFIX}{name}"), text.into());

@@ -264,7 +264,15 @@ impl<'a> Rewrite<'a> {
             .zip(values)
             .filter(|(column, _)| is_assigned(column) || schema::note(column, schema::GENERATION).is_none());
         let rows = self.scoped(input.select(items.map(|(column, value)| value.alias(&column.name))));
-        let rows = self.context.analyze(&rows)?.relation();
+        let rows = self.context.analyze(&rows)?;
+        let mut below = rows.plan();
+        while let Node::Project(project) = below.node() {
+            below = &project.input;
+        }
+        if matches!(below.node(), Node::Aggregate(_) | Node::Window(_) | Node::Generate(_)) {
+            return Err(errors::assigned_across_rows());
+        }
+        let rows = rows.relation();
         self.context.new_rows(
             self.target,
             definition,
@@ -302,6 +310,9 @@ impl<'a> Rewrite<'a> {
                 }
             }
         }
+        if to_copy.iter().any(|&at| self.files[at].live_rows().is_none()) {
+            self.copied = self.context.count(&self.except(to_copy.clone(), &changed)?)?;
+        }
         // Whole files that come or go tell their changes themselves.
         let has_change_files =
             has_change_feed(&transaction.definition) && !changed.is_empty() && transaction.changes_data;
@@ -321,6 +332,9 @@ impl<'a> Rewrite<'a> {
         }
         let is_small = added_bytes.is_some_and(|bytes| bytes + total_bytes(&touched) < SMALL_BYTES);
         self.context.write_branches(self.target, transaction, branches, Layout { has_change_files, is_small })?;
+        if total_rows(&transaction.added) < self.copied + self.updated.len() {
+            return Err(errors::rows_went_missing(&self.target.name));
+        }
         transaction.added.extend(vectors::write(&self.target.log, &to_mark)?);
         transaction.removed = touched;
         Ok(())

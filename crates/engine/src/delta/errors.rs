@@ -63,6 +63,12 @@ favilla_common::conditions! {
     assigned_twice(columnList: Name) = Analysis, "DELTA_CONFLICT_SET_COLUMN", "42701",
         "{columnList} is assigned more than once, as a whole or in parts.";
 
+    assigned_across_rows() = Analysis, "DELTA_AGGREGATION_NOT_SUPPORTED", "42903",
+        "An assigned value cannot use an aggregate, a window or a generator. Compute it in a subquery or in the source.";
+
+    rows_went_missing(tableName: Name) = Runtime, "FAVILLA_DELTA_ROWS_MISSING", "XX001",
+        "Rewriting files of {tableName} gave fewer rows than they hold, so nothing was changed. A file was skipped as missing or corrupt, or a condition changed its result meanwhile.";
+
     not_a_struct(columnName: Name) = Analysis, "DELTA_UNSUPPORTED_FIELD_UPDATE_NON_STRUCT", "0AKDC",
         "{columnName} is not a struct, so it has no fields to name.";
 

@@ -123,6 +123,9 @@ impl Context {
             self.write_branches(target, &mut transaction, some.iter().map(arranged).try_collect()?, Layout::default())?;
         }
         transaction.removed = groups.concat();
+        if total_rows(&transaction.added) < total_rows(&transaction.removed) {
+            return Err(errors::rows_went_missing(&target.name));
+        }
 
         let (added, removed) = (&transaction.added, &transaction.removed);
         let mut operation = Operation::new(
@@ -173,12 +176,8 @@ impl Context {
         } else if let [only] = order {
             return Ok(Some(path(only)));
         }
-        let count = if count > 0 {
-            Some(count as i64)
-        } else {
-            self.values(&rows.select([call("count", [Expr::star()])]))?[0][0].as_int()
-        };
-        let upper = (SAMPLE_ROWS / count.unwrap_or(0).max(1) as f64).min(1.0);
+        let count = if count > 0 { count } else { self.count(rows)? };
+        let upper = (SAMPLE_ROWS / count.max(1) as f64).min(1.0);
         let sample = self.values(
             &RelationKind::Sample { input, lower: 0.0, upper, with_replacement: false, seed: Some(1) }.into(),
         )?;

@@ -10,7 +10,7 @@ use favilla_delta::{Beyond, Log, Snapshot, changes, is_delta, schema};
 use favilla_plan::unresolved::delta::{
     CHANGES_OPTION, TIME_EXPRESSION_OPTION, TIMESTAMP_OPTION, VERSION_OPTION, version_suffix,
 };
-use favilla_plan::unresolved::{ExprKind, Relation, RelationKind};
+use favilla_plan::unresolved::{Expr, ExprKind, Relation, RelationKind};
 use favilla_plan::{EvalMode, FileTable, Plan, ReadRequest};
 use itertools::Itertools;
 
@@ -52,7 +52,7 @@ impl Context {
             return if earlier.is_some() { Err(errors::version_and_time()) } else { self.read_changes(log, options) };
         }
         let (snapshot, table) = match earlier {
-            Some(snapshot) => (snapshot.clone(), log.file_table(&snapshot.definition, &snapshot.files())?.into()),
+            Some(snapshot) => (snapshot.clone(), snapshot.table(log).map(|table| Snapshot::fixed(&table))?.into()),
             None => log.current().and_then(|snapshot| Ok((snapshot.clone(), snapshot.table(log)?)))?,
         };
         self.scan_delta(&snapshot.definition.schema, [table])
@@ -90,7 +90,7 @@ impl Context {
         options.get(key).map(|text| self.milliseconds(string(text), text)).transpose()
     }
 
-    fn milliseconds(&self, expr: favilla_plan::unresolved::Expr, text: &str) -> Result<i64> {
+    fn milliseconds(&self, expr: Expr, text: &str) -> Result<i64> {
         let time = ExprKind::Cast { expr, to: DataType::Timestamp, mode: Some(EvalMode::Try) }.into();
         let values = self.values(&Relation::from(RelationKind::OneRow).select([call("unix_millis", [time])]))?;
         values.first().and_then(|row| row[0].as_int()).ok_or_else(|| errors::invalid_time(text))
@@ -101,6 +101,11 @@ impl Context {
         let batches = self.run(self.analyze(query)?.plan())?;
         let rows = batches.iter().flat_map(|batch| (0..batch.num_rows()).map(move |row| (batch, row)));
         Ok(rows.map(|(batch, row)| batch.columns().iter().map(|c| Value::from_array(c, row)).collect()).collect())
+    }
+
+    pub(super) fn count(&self, rows: &Relation) -> Result<u64> {
+        let counted = self.values(&rows.select([call("count", [Expr::star()])]))?;
+        Ok(counted.first().and_then(|row| row[0].as_int()).unwrap_or(0) as u64)
     }
 
     fn read_changes(&self, log: &Log, options: &Options) -> Result<Analyzed> {

@@ -2,7 +2,7 @@
 
 pub use crate::errors::*;
 
-pub use crate::errors::not_in_spark as hive_only;
+pub use crate::errors::not_in_spark;
 
 favilla_common::conditions! {
     invalid_option(key: Text) = Analysis, "INVALID_SQL_SYNTAX.OPTION_IS_INVALID", "42000",

@@ -108,6 +108,7 @@ impl Parser<'_> {
     fn table_draft(&mut self, start: usize) -> Result<Draft> {
         let mut draft = Draft::default();
         draft.table.name = self.object_name()?;
+        self.refuse(&[("SHALLOW CLONE", "CLONE"), ("DEEP CLONE", "CLONE"), ("CLONE", "CLONE")])?;
         let like = self.after("LIKE", Self::object_name)?;
         if like.is_none() && self.at("(") && !self.at_subquery(0) {
             self.tuple(|parser| parser.table_element(&mut draft))?;
@@ -117,6 +118,13 @@ impl Parser<'_> {
         self.unordered_clauses(clauses, |parser, clause| parser.table_clause(clause, &mut draft))?;
         let has_query = like.is_none() && (self.eat("AS") || self.at("(") || self.starts_query(0));
         let query = has_query.then(|| self.query()).transpose()?;
+        let is_delta = draft.table.format.as_ref().is_some_and(|format| format.eq_ignore_ascii_case("delta"));
+        if let Some(feature) = draft.lacking.filter(|feature| is_delta && *feature != GENERATED) {
+            let feature = feature.replace("CONSTRAINT", "a constraint in the list of columns (use ADD CONSTRAINT)");
+            return Err(
+                self.since(start, favilla_common::errors::unsupported(format_args!("{feature} in a Delta table")))
+            );
+        }
         draft.finish(like.map(Content::Like).or(query.map(Content::Query))).map_err(|error| self.since(start, error))
     }
 
