@@ -40,7 +40,8 @@ def test_files_hold_their_buckets_rows_in_order(spark, rows, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("count", "key_type", "expected"), [(4, "long", 0), (3, "long", 1), (4, "int", 1), (0, "long", 1)]
+    ("count", "key_type", "expected"),
+    [(4, "long", 0), (3, "long", 1), (4, "int", 1), (0, "long", 1)],
 )
 @pytest.mark.parametrize("how", ["inner", "full"])
 def test_joins_shuffle_only_the_side_that_does_not_fit(spark, rows, count, key_type, expected, how):
@@ -90,7 +91,7 @@ def test_writes_that_cannot_have_buckets(rows, tmp_path):
         (lambda: rows.write.bucketBy(2, "k").parquet(f"{tmp_path}/out"), "saveAsTable"),
         (lambda: rows.write.bucketBy(2, "k").insertInto("t"), "saveAsTable"),
         (lambda: rows.write.sortBy("k").saveAsTable("u"), "SORT_BY_WITHOUT_BUCKETING"),
-        (lambda: rows.write.bucketBy(0, "k").saveAsTable("u"), "INVALID_BUCKET_COUNT"),
+        (lambda: rows.write.bucketBy(10**6, "k").saveAsTable("u"), "INVALID_BUCKET_COUNT"),
         (lambda: rows.write.bucketBy(3, "k").saveAsTable("t", mode="append"), "bucketing"),
         (lambda: rows.write.clusterBy("k").bucketBy(2, "k").saveAsTable("u"), "WITH_BUCKETING"),
     ]:

@@ -77,7 +77,8 @@ def random_query(draw):
     items = [random_access(*draw.choice(columns), draw) for _ in range(draw.randint(1, 3))]
     forms = ["{}", "{}", "{}", "{} IS NULL"]
     texts = [draw.choice(forms + ["size({})"] * pa.types.is_list(of)).format(t) for t, of in items]
-    return f"SELECT to_json(struct(id, {', '.join(f'{t} AS c{n}' for n, t in enumerate(texts))})) FROM ({query})"
+    fields = ", ".join(f"{text} AS c{n}" for n, text in enumerate(texts))
+    return f"SELECT to_json(struct(id, {fields})) FROM ({query})"
 
 
 @pytest.fixture

@@ -27,7 +27,8 @@ COLUMNS = [
     "unhex(repeat(md5(string(id)), 5)) AS bytes",
     "string(NULL) AS nothing",
     "id % 3 = 0 AS flag",
-    "if(id % 4 = 0, NULL, array(named_struct('d', 1.5, 't', timestamp_seconds(id)), NULL)) AS list",
+    "if(id % 4 = 0, NULL, array(named_struct('d', nullif(1.5, id), "
+    "'t', timestamp_seconds(nullif(id, 1))), NULL)) AS list",
     "map(string(id % 3), array(id)) AS pairs",
 ]
 
@@ -48,7 +49,10 @@ def assert_same(actual, expected):
 @pytest.mark.parametrize(
     "options",
     [
-        *({"compression": c} for c in ["none", "snappy", "zstd", "gzip", "lz4", "lz4_raw", "brotli"]),
+        *(
+            {"compression": c}
+            for c in ["none", "snappy", "zstd", "gzip", "lz4", "lz4_raw", "brotli"]
+        ),
         {"parquet.writer.version": "v2"},
         {"parquet.enable.dictionary": "false", "parquet.block.size": "200000"},
         {"parquet.page.size": "3000", "parquet.dictionary.page.size": "1000"},
@@ -148,3 +152,19 @@ def test_int96_from_impala_may_be_local_time(spark, tmp_path):
     for converts, text in [("false", "2020-01-01 21:00:00"), ("true", "2020-01-01 12:00:00")]:
         spark.conf.set("spark.sql.parquet.int96TimestampConversion", converts)
         assert spark.read.parquet(str(tmp_path / "data")).selectExpr("string(t)").first() == (text,)
+
+
+def test_a_task_gives_each_of_many_folders_one_file(spark, tmp_path):
+    spark.conf.set("spark.favilla.write.sortBytes", "100k")
+    df = spark.range(0, 30_000, 1, 1).selectExpr("id", "array(md5(string(id))) a", "id % 100 AS k")
+    df.write.partitionBy("k").parquet(str(tmp_path / "out"))
+    assert len(list(tmp_path.glob("out/k=*/part*"))) == 100
+    held = pq.ParquetFile(next(tmp_path.glob("out/k=7/part*"))).read().to_pylist()
+    assert held == [row.asDict() for row in df.where("k = 7").drop("k").collect()]
+
+
+def test_strings_that_are_not_utf8_keep_their_bytes(spark, tmp_path):
+    text = "string(x'ff41')"
+    write(spark.sql(f"SELECT {text} a, array({text}) b, named_struct('s', {text}) c"), tmp_path)
+    read = spark.read.parquet(str(tmp_path / "out")).selectExpr("hex(a)", "hex(b[0])", "hex(c.s)")
+    assert read.collect() == [("FF41",) * 3]

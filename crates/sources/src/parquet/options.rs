@@ -48,7 +48,7 @@ impl WriteOptions<'_> {
     pub fn codec(&self) -> Result<(Compression, &'static str)> {
         const LEVEL_KEY: &str = "parquet.compression.codec.zstd.level";
         let level = self.parsed(LEVEL_KEY, "a number")?.unwrap_or(ZSTD_LEVEL);
-        let level = ZstdLevel::try_new(level).map_err(|_| invalid_option(LEVEL_KEY, &level.to_string(), "1 to 22"))?;
+        let level = ZstdLevel::try_new(level).map_err(|_| invalid_option(LEVEL_KEY, level, "1 to 22"))?;
         let codecs = [
             ("none", Compression::UNCOMPRESSED, ""),
             ("uncompressed", Compression::UNCOMPRESSED, ""),
@@ -118,7 +118,7 @@ impl WriteOptions<'_> {
                 let (key, expected) = ("parquet.bloom.filter.fpp", "a number between 0 and 1");
                 let share = self.of_column(key, &name, expected)?.unwrap_or(BLOOM_FALSE_POSITIVES);
                 if !(MIN_BLOOM_FALSE_POSITIVES..1.0).contains(&share) {
-                    return Err(invalid_option(key, &share.to_string(), expected));
+                    return Err(invalid_option(key, share, expected));
                 }
                 builder = builder.set_column_bloom_filter_fpp(path(), share);
                 if let Some(distinct) = distinct {

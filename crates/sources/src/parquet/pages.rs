@@ -70,7 +70,8 @@ fn hadoop_blocks(codec: Codec, mut data: &[u8], max_bytes: usize) -> Option<Vec<
     let mut out = Vec::new();
     while !data.is_empty() {
         let end = Some(out.len() + data.try_get_u32().ok()? as usize).filter(|&end| end <= max_bytes)?;
-        while out.len() < end {
+        // An empty block may still have a piece.
+        while out.len() < end || (end == 0 && !data.is_empty()) {
             let length = data.try_get_u32().ok()? as usize;
             codec.decompress(data.split_off(..length)?, end - out.len(), &mut out).ok()?;
         }
