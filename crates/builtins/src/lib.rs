@@ -12,6 +12,7 @@ mod misc;
 mod spatial;
 mod string;
 mod uncast;
+mod user_types;
 mod variant;
 mod vector;
 mod xml;

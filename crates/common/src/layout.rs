@@ -17,6 +17,7 @@ const ZONE: &str = "UTC";
 
 pub fn arrow_type(data_type: &DataType) -> Arrow {
     match data_type {
+        DataType::UserDefined(user) => arrow_type(&user.stored),
         DataType::Null => Arrow::Null,
         DataType::Boolean => Arrow::Boolean,
         DataType::Byte => Arrow::Int8,

@@ -5,7 +5,7 @@ use serde_json::{Value as Json, json};
 
 use crate::collation::Collation;
 use crate::spatial::{self, SpatialKind};
-use crate::types::IntervalUnit;
+use crate::types::{IntervalUnit, UserDefinedType};
 use crate::{DataType, Field, Result, errors};
 
 /// The key in a field's metadata under which its collations are kept, so that older readers see plain strings.
@@ -42,6 +42,14 @@ fn encode(data_type: &DataType) -> Json {
         DataType::Spatial(SpatialKind::Geometry, srid) => format!("geometry({})", spatial::crs(*srid)).into(),
         DataType::Spatial(SpatialKind::Geography, srid) => {
             format!("geography({}, SPHERICAL)", spatial::crs(*srid)).into()
+        }
+        DataType::UserDefined(user) => {
+            let classes = [("class", &user.jvm_class), ("serializedClass", &user.pickled_class)];
+            let mut json = json!({"type": "udt", "pyClass": user.python_class, "sqlType": encode(&user.stored)});
+            for (key, class) in classes.into_iter().filter(|(_, class)| class.is_some()) {
+                json[key] = json!(class);
+            }
+            json
         }
         other => other.type_name().into(),
     }
@@ -101,7 +109,13 @@ fn decode(json: &Json) -> Result<DataType> {
         "struct" => {
             Ok(DataType::Struct(json["fields"].as_array().ok_or_else(invalid)?.iter().map(decode_field).try_collect()?))
         }
-        "udt" => Err(errors::unsupported("user-defined types")),
+        "udt" => {
+            let text = |key: &str| json[key].as_str().map(String::from);
+            let python_class = text("pyClass").ok_or_else(|| errors::unsupported("user-defined types of the JVM"))?;
+            let (jvm_class, pickled_class, stored) =
+                (text("class"), text("serializedClass"), decode(&json["sqlType"])?);
+            Ok(DataType::UserDefined(UserDefinedType { python_class, jvm_class, pickled_class, stored }.into()))
+        }
         _ => Err(invalid()),
     }
 }

@@ -56,6 +56,17 @@ pub enum DataType {
     Array(Arc<ArrayType>),
     Map(Arc<MapType>),
     Struct(Fields),
+    UserDefined(Arc<UserDefinedType>),
+}
+
+/// A type whose values are objects of some class in Python. To the engine they are opaque values of the `stored` type.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct UserDefinedType {
+    pub python_class: String,
+    /// Either this or the pickle, which is in Base64.
+    pub jvm_class: Option<String>,
+    pub pickled_class: Option<String>,
+    pub stored: DataType,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -157,6 +168,15 @@ impl DataType {
         matches!(self, Self::Array(_) | Self::Map(_) | Self::Struct(_))
     }
 
+    pub fn is_user_defined(&self) -> bool {
+        matches!(self, Self::UserDefined(_))
+    }
+
+    /// The type that a user-defined one is stored as, or else this one.
+    pub fn stored(&self) -> &Self {
+        if let Self::UserDefined(user) = self { user.stored.stored() } else { self }
+    }
+
     /// Whether values can be compared and sorted.
     pub fn is_orderable(&self) -> bool {
         !self.contains(&|t| matches!(t, Self::Map(_) | Self::CalendarInterval | Self::Variant | Self::Spatial(..)))
@@ -168,6 +188,7 @@ impl DataType {
             || match self {
                 Self::Array(array) => array.element.contains(test),
                 Self::Map(map) => map.key.contains(test) || map.value.contains(test),
+                Self::UserDefined(user) => user.stored.contains(test),
                 Self::Struct(fields) => fields.iter().any(|field| field.data_type.contains(test)),
                 _ => false,
             }
@@ -216,6 +237,8 @@ impl DataType {
                             && a.data_type.same_type(&b.data_type, case_sensitive)
                     })
             }
+            // A class need not pickle to the same bytes each time.
+            (Self::UserDefined(a), Self::UserDefined(b)) => a.python_class == b.python_class && a.stored == b.stored,
             _ => self == other,
         }
     }
@@ -236,6 +259,10 @@ impl DataType {
             Self::YearMonthInterval(first, last) | Self::DayTimeInterval(first, last) => return interval(first, last),
             Self::Spatial(kind, ANY_SRID) => return format!("{}(any)", kind.name()),
             Self::Spatial(kind, srid) => return format!("{}({srid})", kind.name()),
+            Self::UserDefined(user) => match user.jvm_class.as_ref().and_then(|class| class.rsplit('.').next()) {
+                Some(class) => return class.to_lowercase(),
+                None => "pythonuserdefined",
+            },
             Self::Null => "void",
             Self::Boolean => "boolean",
             Self::Byte => "byte",
@@ -279,6 +306,7 @@ impl DataType {
 impl fmt::Display for DataType {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
+            Self::UserDefined(user) => user.stored.fmt(f),
             Self::Byte => f.write_str("tinyint"),
             Self::Short => f.write_str("smallint"),
             Self::Int => f.write_str("int"),

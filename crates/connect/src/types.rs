@@ -1,9 +1,11 @@
 //! Data types to and from protobuf.
 
+use std::sync::Arc;
+
 use favilla_common::collation::Collation;
 use favilla_common::errors::{limit_exceeded, unsupported};
 use favilla_common::spatial::SpatialKind;
-use favilla_common::types::{IntervalUnit, MAX_TYPE_DEPTH};
+use favilla_common::types::{IntervalUnit, MAX_TYPE_DEPTH, UserDefinedType};
 use favilla_common::{Config, DataType, Field, Result};
 use favilla_proto as proto;
 use favilla_proto::data_type::{self as p, Kind};
@@ -82,6 +84,13 @@ pub fn encode(data_type: &DataType) -> proto::DataType {
             value_contains_null: map.value_contains_null,
             type_variation_reference,
         })),
+        DataType::UserDefined(ref user) => Kind::Udt(Box::new(p::Udt {
+            r#type: "udt".into(),
+            jvm_class: user.jvm_class.clone(),
+            python_class: Some(user.python_class.clone()),
+            serialized_python_class: user.pickled_class.clone(),
+            sql_type: boxed(&user.stored),
+        })),
         DataType::Struct(ref fields) => return encode_schema(fields),
     };
     proto::DataType { kind: Some(kind) }
@@ -142,7 +151,12 @@ fn decode_at(data_type: Option<proto::DataType>, config: &Config, depth: usize) 
             DataType::Struct(structure.fields.into_iter().map(field).try_collect()?)
         }
         Kind::Unparsed(unparsed) => favilla_sql::parse_schema(&unparsed.data_type_string, config)?,
-        Kind::Udt(_) => return Err(unsupported("user-defined types")),
+        Kind::Udt(user) => DataType::UserDefined(Arc::new(UserDefinedType {
+            python_class: user.python_class.ok_or_else(|| unsupported("user-defined types of the JVM"))?,
+            jvm_class: user.jvm_class,
+            pickled_class: user.serialized_python_class,
+            stored: nested(user.sql_type)?,
+        })),
         other => return Err(unsupported(format_args!("the type {}", variant_name(&other)))),
     })
 }

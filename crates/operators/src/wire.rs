@@ -54,6 +54,7 @@ impl Encoder {
 }
 
 fn wire_type(data_type: &DataType, large: bool, zone: &str) -> Arrow {
+    let data_type = data_type.stored();
     let (string, binary) = if large { (Arrow::LargeUtf8, Arrow::LargeBinary) } else { (Arrow::Utf8, Arrow::Binary) };
     if let Some(fields) = layout::tagged_fields(data_type, &binary) {
         return Arrow::Struct(fields);
