@@ -95,6 +95,8 @@ def test_a_long_lineage_and_a_view_that_outlives_its_rdd(favilla):
         for _ in range(30):
             ranks = ranks.join(ranks, 1).mapValues(sum)
         assert ranks.collectAsMap() == {0: 2**30, 1: 2**30}
+        large = "x" * 200_000
+        assert sc.range(1).map(lambda _: len(large)).collect() == [200_000]
 
         sc.parallelize([(n,) for n in range(50_000)]).toDF("n int").createTempView("numbers")
         gc.collect()

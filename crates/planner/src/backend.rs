@@ -49,7 +49,7 @@ impl LocalBackend {
         let (sender, batches) = mpsc::channel(RESULT_BATCHES);
         let (plan, config) = (plan.clone(), config.clone());
         let driver = self.compute.threads().spawn(async move {
-            let send_all = async { query.send_result(prepare(plan, &config, &control, &query).await?, &sender).await };
+            let send_all = async { query.send_result(prepare(&plan, &config, &control, &query).await?, &sender).await };
             let outcome = control.unless_cancelled(send_all).await;
             if let Err(error) = finish(query, outcome) {
                 sender.send(Err(error)).await.ok();
@@ -75,7 +75,7 @@ impl LocalBackend {
             let Some(job) = WriteJob::begin(&request, &schema, &config).await? else { return Ok(()) };
             let writer = job.task();
             let write_all = async {
-                let root = prepare(plan, &config, &control, &query).await?;
+                let root = prepare(&plan, &config, &control, &query).await?;
                 let partitions = root.partitions;
                 let write_one = move |partition| {
                     let (writer, batches) = (writer.clone(), root.open(partition));
@@ -105,7 +105,7 @@ impl LocalBackend {
         let (plan, config) = (plan.clone(), config.clone());
         let job = async move {
             let keep =
-                async { exchange::keep(prepare(plan, &config, &control, &query).await?, level.memory, &query).await };
+                async { exchange::keep(prepare(&plan, &config, &control, &query).await?, level.memory, &query).await };
             let outcome = control.unless_cancelled(keep).await;
             finish(query, outcome)
         };
@@ -128,15 +128,10 @@ fn finish<T>(query: Arc<Query>, outcome: Result<T>) -> Result<T> {
     outcome
 }
 
-async fn prepare(
-    mut plan: PhysicalPlan,
-    config: &Config,
-    control: &QueryControl,
-    query: &Arc<Query>,
-) -> Result<Pipeline> {
+/// The caller must hold the plan while it runs: workers fetch its large closures, which no copy carries.
+async fn prepare(plan: &PhysicalPlan, config: &Config, control: &QueryControl, query: &Arc<Query>) -> Result<Pipeline> {
     let cached = plan.cached().filter_map(|(id, rows)| Some((id, rows.place.downcast_ref().cloned()?))).collect();
-    if config.get(SERIALIZE_PLANS).unwrap_or(cfg!(debug_assertions)) {
-        plan = PhysicalPlan::from_bytes(&plan.to_bytes()?)?;
-    }
-    lower(&plan, config, control.scan_context(), query, cached).await
+    let is_copied = config.get(SERIALIZE_PLANS).unwrap_or(cfg!(debug_assertions));
+    let plan = if is_copied { &PhysicalPlan::from_bytes(&plan.to_bytes()?)? } else { plan };
+    lower(plan, config, control.scan_context(), query, cached).await
 }
