@@ -79,7 +79,7 @@ fn of_sql(text: &str, parsed: favilla_common::Result<Option<String>>) -> Vec<Rem
         Ok(refusal) => refusal.map(|message| remark(0, true, message)),
         Err(error) => {
             let start = if let Some(Place::Sql { start, .. }) = error.origin.place() { *start } else { 0 };
-            let prefix = if error.is(UNSUPPORTED) { "" } else { "The SQL does not parse. " };
+            let prefix = if error.is(UNSUPPORTED) { "" } else { "The SQL could not be read to its end. " };
             Some(remark(start, error.is(UNSUPPORTED), format!("{prefix}{}", error.message)))
         }
     };

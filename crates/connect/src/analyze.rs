@@ -1,15 +1,14 @@
 //! Answers the `AnalyzePlan` call.
 
-use favilla_common::errors::unsupported;
 use favilla_common::{DataType, Field, Result, SPARK_VERSION, names, type_json};
 use favilla_engine::{Analyzed, Context, schema_tree};
 use favilla_plan::Node;
 use favilla_plan::unresolved::ExplainMode;
+use favilla_proto as proto;
 use favilla_proto::analyze_plan_request::Analyze;
 use favilla_proto::analyze_plan_request::explain::ExplainMode as Mode;
 use favilla_proto::analyze_plan_response::{self as reply, Result as Answer};
 use favilla_proto::relation::RelType;
-use favilla_proto::{self as proto, StorageLevel};
 use itertools::Itertools;
 
 use crate::decode::{Decoder, decode_message, frame_id, required};
@@ -66,11 +65,11 @@ pub fn answer(mut decoder: Decoder, request: Analyze) -> Result<Answer> {
         Analyze::SemanticHash(request) => {
             Answer::SemanticHash(reply::SemanticHash { result: analyze(request.plan)?.fingerprint() as i32 })
         }
-        Analyze::Persist(_) => return Err(unsupported("cache and persist")),
-        Analyze::Unpersist(_) => Answer::Unpersist(reply::Unpersist {}),
-        Analyze::GetStorageLevel(_) => Answer::GetStorageLevel(reply::GetStorageLevel {
-            storage_level: Some(StorageLevel { replication: 1, ..Default::default() }),
-        }),
+        Analyze::Persist(call) => decoder.persist(call).map(|()| Answer::Persist(reply::Persist {}))?,
+        Analyze::Unpersist(call) => decoder.unpersist(call).map(|()| Answer::Unpersist(reply::Unpersist {}))?,
+        Analyze::GetStorageLevel(call) => {
+            Answer::GetStorageLevel(reply::GetStorageLevel { storage_level: Some(decoder.storage_level(call)?) })
+        }
     })
 }
 

@@ -38,6 +38,7 @@ const ACCUMULATORS: &str = "__favilla_accumulators__";
 
 enum Output {
     Nothing,
+    Checkpoint(proto::CheckpointCommandResult),
     /// What stands for the result of `spark.sql` in later plans.
     Relation(Box<proto::Relation>),
     Rows(Fields, BoxStream<'static, Result<RecordBatch>>),
@@ -81,6 +82,9 @@ fn prepare(decoder: &mut Decoder, plan: proto::Plan) -> Result<Output> {
         Operand::Command(command) => {
             if let Some((schema, batch)) = crate::filesystem::answer(&command, decoder.context.config())? {
                 return Ok(Output::Rows(schema, futures::stream::iter([Ok(batch)]).boxed()));
+            }
+            if let Some(proto::command::CommandType::CheckpointCommand(call)) = command.command_type {
+                return decoder.checkpoint(call).map(Output::Checkpoint);
             }
             Ok(decoder.command(*command)?.map_or(Output::Nothing, |relation| Output::Relation(relation.into())))
         }
@@ -154,6 +158,9 @@ impl Execution {
         let (output, observed_metrics) = self.client.blocking(control.clone(), work).await?;
         match output {
             Output::Nothing => {}
+            Output::Checkpoint(result) => {
+                self.operation.send_now(self.response(ResponseType::CheckpointCommandResult(result)))
+            }
             Output::Relation(relation) => {
                 let result = SqlCommandResult { relation: Some(*relation) };
                 self.operation.send_now(self.response(ResponseType::SqlCommandResult(result)));

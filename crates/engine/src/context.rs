@@ -15,13 +15,14 @@ use favilla_common::errors::cancelled;
 use favilla_common::{Config, Options, Result};
 use favilla_plan::unresolved::catalog::CURRENT_DATABASE;
 use favilla_plan::unresolved::{Name, PlanId, Relation};
-use favilla_plan::{FileTable, Plan, ReadRequest, WriteRequest};
+use favilla_plan::{CachedRows, FileTable, Plan, ReadRequest, StorageLevel, WriteRequest};
 use favilla_planner::QueryControl;
 use futures::TryStreamExt;
 use futures::stream::BoxStream;
 use tokio::runtime::Handle;
 
 use crate::Session;
+use crate::cache::Purpose;
 use crate::catalog::{Expansion, scans};
 use crate::session::State;
 use crate::views::Views;
@@ -129,7 +130,9 @@ impl Context {
     pub(crate) fn write_as(&self, rows: &Plan, schema: &favilla_common::Fields, request: &WriteRequest) -> Result<()> {
         let backend = &self.session.engine.backend;
         let plan = favilla_planner::plan_write(&self.optimize(rows)?, self.config(), backend.cluster_size())?;
-        Handle::current().block_on(backend.write(&plan, schema, request, self.config(), self.control.clone()))
+        Handle::current().block_on(backend.write(&plan, schema, request, self.config(), self.control.clone()))?;
+        self.refresh_cached_path(&request.path);
+        Ok(())
     }
 
     pub fn input_files(plan: &Plan) -> BTreeSet<String> {
@@ -137,7 +140,18 @@ impl Context {
     }
 
     pub(crate) fn optimize(&self, plan: &Plan) -> Result<Plan> {
-        let plan = favilla_optimizer::run_recursions(&self.with_current_files(plan)?, &|step| self.run(step))?;
+        self.optimize_as_it_is(&self.with_cached_rows(&self.with_current_files(plan)?, Purpose::Run)?)
+    }
+
+    /// Runs a plan in which cached rows have their places already, and leaves its rows with the backend.
+    pub(crate) fn keep(&self, plan: &Plan, level: StorageLevel) -> Result<CachedRows> {
+        let backend = &self.session.engine.backend;
+        let plan = favilla_planner::plan_write(&self.optimize_as_it_is(plan)?, self.config(), backend.cluster_size())?;
+        Handle::current().block_on(backend.keep(&plan, level, self.config(), self.control.clone()))
+    }
+
+    pub(crate) fn optimize_as_it_is(&self, plan: &Plan) -> Result<Plan> {
+        let plan = favilla_optimizer::run_recursions(plan, &|step| self.run(step))?;
         favilla_optimizer::optimize(&plan, self.config())
     }
 }

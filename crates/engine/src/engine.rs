@@ -7,6 +7,7 @@ use favilla_common::{Config, Result};
 use parking_lot::Mutex;
 
 use crate::backend::Backend;
+use crate::cache::Cache;
 use crate::catalog::Catalog;
 use crate::settings::MASTER;
 use crate::views::Views;
@@ -17,6 +18,7 @@ pub struct Engine {
     pub(crate) config: Config,
     pub(crate) backend: Backend,
     pub(crate) catalog: Catalog,
+    pub(crate) cache: Cache,
     pub(crate) global_views: Mutex<Views>,
 }
 
@@ -34,7 +36,7 @@ impl Engine {
         crate::delta::check_extensions(&config)?;
         let catalog = Catalog::new(&config);
         let backend = Backend::start(&mut config)?;
-        Ok(Arc::new(Self { config, backend, catalog, global_views: Mutex::default() }))
+        Ok(Arc::new(Self { config, backend, catalog, cache: Cache::default(), global_views: Mutex::default() }))
     }
 
     /// Ends the application, and returns once its executors have gone and its event log is complete.

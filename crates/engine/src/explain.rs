@@ -10,6 +10,7 @@ use favilla_planner::settings::ADAPTIVE_ENABLED;
 use itertools::Itertools;
 use parking_lot::Mutex;
 
+use crate::cache::Purpose;
 use crate::{Analyzed, Context, Table};
 
 /// Plans hold their local data, so only a few are kept.
@@ -47,7 +48,8 @@ impl Context {
 
     /// `frame` is the client's id of the DataFrame.
     pub fn explain(&self, query: &Analyzed, frame: Option<PlanId>, mode: ExplainMode) -> Result<String> {
-        let optimized = self.optimize(&favilla_optimizer::sketch_recursions(query.plan()))?;
+        let plan = self.with_cached_rows(&self.with_current_files(query.plan())?, Purpose::Explain)?;
+        let optimized = self.optimize_as_it_is(&favilla_optimizer::sketch_recursions(&plan))?;
         let mut sections = vec![];
         if mode == ExplainMode::Extended {
             let schema = query.schema().iter().map(|field| format!("{}: {}", field.name, field.data_type)).join(", ");

@@ -4,6 +4,7 @@
 //! through a [`Context`]. Start reading at [`Context::execute`].
 
 mod backend;
+mod cache;
 mod catalog;
 mod context;
 mod delta;

@@ -39,6 +39,7 @@ impl Context {
             }
             Statement::Routine(command) => return self.run_routine_command(*command),
             Statement::Catalog(command) => self.run_catalog_command(*command),
+            Statement::Cache(command) => self.run_cache_command(command).and_then(|()| Table::empty()),
             Statement::Explain { query, mode } => {
                 let rows = match self.analyze(&query).and_then(|query| self.explain(&query, None, mode)) {
                     Ok(plan) => vec![plan],

@@ -6,7 +6,7 @@ use favilla_engine::{CatalogRequest as Request, Table};
 use favilla_plan::unresolved::catalog::{
     CatalogCommand as Command, Change, Content, CreateTable, Measure, Properties, Show, take_path,
 };
-use favilla_plan::unresolved::{Name, PlanId, RelationKind};
+use favilla_plan::unresolved::{CacheCommand, Name, PlanId, RelationKind};
 use favilla_proto as proto;
 use favilla_proto::catalog::CatType;
 
@@ -62,8 +62,15 @@ impl Decoder<'_> {
             CatType::GetFunction(call) => Request::GetFunction(function(call.db_name, call.function_name)),
             CatType::FunctionExists(call) => Request::FunctionExists(function(call.db_name, call.function_name)),
             CatType::IsCached(call) => Request::IsCached(name(&call.table_name)?),
-            CatType::UncacheTable(call) => Request::Uncache(Some(name(&call.table_name)?)),
-            CatType::ClearCache(_) => Request::Uncache(None),
+            CatType::UncacheTable(call) => {
+                Request::Cache(CacheCommand::Uncache { name: name(&call.table_name)?, if_exists: false })
+            }
+            CatType::ClearCache(_) => Request::Cache(CacheCommand::Clear),
+            CatType::CacheTable(call) => {
+                let (name, level) = (name(&call.table_name)?, super::cache::level(call.storage_level));
+                Request::Cache(CacheCommand::Cache { name, query: None, level, lazy: true })
+            }
+            CatType::RefreshByPath(call) => Request::RefreshPath(call.path),
             other => return self.context.run_catalog_command(self.catalog_command(other)?),
         })
     }
@@ -94,7 +101,6 @@ impl Decoder<'_> {
                 Command::Alter { name: name(&call.table_name)?, is_view: false, change }
             }
             CatType::RefreshTable(call) => Command::Refresh(Some(name(&call.table_name)?)),
-            CatType::RefreshByPath(_) => Command::Refresh(None),
             CatType::ListPartitions(call) => {
                 Command::Show(Show::Partitions { table: name(&call.table_name)?, partition: vec![] })
             }

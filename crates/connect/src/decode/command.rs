@@ -21,6 +21,9 @@ impl Decoder<'_> {
     pub fn command(&mut self, command: proto::Command) -> Result<Option<proto::Relation>> {
         match required(command.command_type, "a command")? {
             CommandType::SqlCommand(sql) => return self.sql_command(required(sql.input, "a SQL statement")?).map(Some),
+            CommandType::RegisterFunction(udf) => self.client.session.register_python(self.python_function(udf)?),
+            CommandType::RegisterTableFunction(udtf) => self.client.session.register_python(self.table_function(udtf)?),
+            CommandType::RegisterDataSource(source) => self.client.session.register_python(self.data_source(source)?),
             CommandType::WriteOperation(write) => self.write(write)?,
             CommandType::WriteOperationV2(write) => self.write_to(write)?,
             CommandType::MergeIntoTableCommand(merge) => drop(self.change_rows(merge, Default::default())?),
@@ -64,6 +67,9 @@ impl Decoder<'_> {
                 let path = if let Some(SaveType::Path(path)) = save_type { path } else { location.unwrap_or_default() };
                 let options = options.into_iter().collect();
                 let request = WriteRequest { format, path, mode, partition_by, options, ..Default::default() };
+                if let Some(source) = self.context.python_source(request.format.as_deref()) {
+                    return self.context.write_python_source(&source, query, &request);
+                }
                 return self.context.write(&self.context.analyze(&query)?, &request);
             }
         };
@@ -188,9 +194,6 @@ favilla_common::conditions! {
 /// What users call a command that we lack.
 fn feature_name(command: &CommandType) -> String {
     let name = match command {
-        CommandType::RegisterFunction(_) | CommandType::RegisterTableFunction(_) => "user-defined functions",
-        CommandType::RegisterDataSource(_) => "Python data sources",
-        CommandType::CheckpointCommand(_) => "checkpoint and localCheckpoint",
         CommandType::MlCommand(_) => "MLlib",
         CommandType::WriteStreamOperationStart(_)
         | CommandType::StreamingQueryCommand(_)

@@ -4,6 +4,7 @@
 //! Start reading at [`Decoder::relation`].
 
 mod aggregate;
+mod cache;
 mod catalog;
 mod command;
 mod delta;

@@ -81,9 +81,10 @@ impl Context {
 
     /// With `cascade`, the cached queries that contain this one go too.
     pub fn unpersist(&self, query: &Analyzed, cascade: bool) -> Result<()> {
-        let pattern = self.current_pattern(query)?;
+        // Another program may have changed a Delta table since it was cached.
+        let (pattern, as_analyzed) = (self.current_pattern(query)?, Pattern::of(query));
         let depends = |entry: &Entry| cascade && pattern.is_part_of(&entry.slot.source);
-        self.cache().entries.lock().retain(|entry| !entry.is(&pattern) && !depends(entry));
+        self.cache().entries.lock().retain(|entry| !entry.is(&pattern) && !entry.is(&as_analyzed) && !depends(entry));
         Ok(())
     }
 
@@ -97,7 +98,7 @@ impl Context {
     pub fn checkpoint(&self, query: &Analyzed, level: StorageLevel, eager: bool) -> Result<Relation> {
         let slot = Slot { level, source: query.plan().clone(), outline: None, rows: None.into() };
         let rows = if eager {
-            self.fill(&slot)?
+            self.filled_rows(&slot)?
         } else {
             self.cache().has_lazy_checkpoints.store(true, Ordering::SeqCst);
             self.unfilled(slot.into())
@@ -119,7 +120,7 @@ impl Context {
         let patterns: Vec<_> = patterns.filter(|(pattern, _)| Some(pattern.outline) != skipped_outline).collect();
         substitute(plan, &patterns, &|found, columns: Vec<Column>| {
             let rows_of = |slot: &Arc<Slot>| match purpose {
-                Purpose::Run => self.fill(slot),
+                Purpose::Run => self.filled_rows(slot),
                 Purpose::Explain => {
                     let filled = slot.rows.try_lock().and_then(|rows| rows.clone());
                     Ok(filled.unwrap_or_else(|| self.unfilled(slot.clone())))
@@ -133,7 +134,7 @@ impl Context {
         })
     }
 
-    fn fill(&self, slot: &Slot) -> Result<Arc<CachedRows>> {
+    fn filled_rows(&self, slot: &Slot) -> Result<Arc<CachedRows>> {
         let mut rows = loop {
             match slot.rows.try_lock_for(CANCELLATION_CHECK) {
                 Some(rows) => break rows,

@@ -21,7 +21,7 @@ impl Context {
             }
             CacheCommand::Uncache { name, if_exists } => match self.whole_table(&name) {
                 Err(error) if if_exists && error.is("TABLE_OR_VIEW_NOT_FOUND") => {}
-                table => self.unpersist(&table?, self.find_temporary(&name).is_none())?,
+                table => self.unpersist(&table?, !self.is_temporary(&name))?,
             },
             CacheCommand::Clear => self.cache().entries.lock().clear(),
         }

@@ -2,7 +2,7 @@
 
 use favilla_common::{DataType, Field, Result, Value};
 use favilla_plan::unresolved::catalog::{ColumnDefinition, CreateTable};
-use favilla_plan::unresolved::{Name, PlanId, RelationKind};
+use favilla_plan::unresolved::{CacheCommand, Name, PlanId, RelationKind};
 use itertools::Itertools;
 
 use super::names::Object;
@@ -13,40 +13,24 @@ use crate::{Context, Table};
 /// An empty `database` is the current one.
 pub enum CatalogRequest {
     CurrentCatalog,
-    ListCatalogs {
-        pattern: Option<String>,
-    },
+    ListCatalogs { pattern: Option<String> },
     CurrentDatabase,
     SetCurrentDatabase(Name),
-    ListDatabases {
-        pattern: Option<String>,
-    },
+    ListDatabases { pattern: Option<String> },
     GetDatabase(Name),
     DatabaseExists(Name),
-    ListTables {
-        database: Name,
-        pattern: Option<String>,
-    },
-    ListViews {
-        database: Name,
-        pattern: Option<String>,
-    },
+    ListTables { database: Name, pattern: Option<String> },
+    ListViews { database: Name, pattern: Option<String> },
     GetTable(Name),
     TableExists(Name),
     ListColumns(Name),
-    DropTempView {
-        name: String,
-        global: bool,
-    },
-    ListFunctions {
-        database: Name,
-        pattern: Option<String>,
-    },
+    DropTempView { name: String, global: bool },
+    ListFunctions { database: Name, pattern: Option<String> },
     GetFunction(Name),
     FunctionExists(Name),
     IsCached(Name),
-    /// Drops cached data, of one table or all. Nothing is ever cached.
-    Uncache(Option<Name>),
+    Cache(CacheCommand),
+    RefreshPath(String),
 }
 
 impl Context {
@@ -70,6 +54,10 @@ impl Context {
             ListColumns(name) => columns(&self.object(&name)?),
             DropTempView { name, global } => {
                 let database = if global { self.global_database() } else { String::new() };
+                let full_name = [&database, &name].into_iter().filter(|part| !part.is_empty()).cloned().collect_vec();
+                if self.is_temporary(&full_name) {
+                    self.forget_cached(&full_name);
+                }
                 Table::boolean(
                     self.change_temporary_views(&database, |views| views.remove(&self.fold(&name))).is_some(),
                 )
@@ -77,8 +65,13 @@ impl Context {
             ListFunctions { database, pattern } => self.functions(self.listed_functions(&database, &pattern)?),
             GetFunction(name) => self.functions(vec![name]),
             FunctionExists(name) => exists(self.function_row(&name)),
-            IsCached(name) => self.object(&name).and_then(|_| Table::boolean(false)),
-            Uncache(name) => name.map(|name| self.object(&name)).transpose().and_then(|_| Table::empty()),
+            IsCached(name) => Table::boolean(self.is_cached(&name)?),
+            Cache(command) => self.run_cache_command(command).and_then(|()| Table::empty()),
+            RefreshPath(path) => {
+                self.refresh_cached_path(&path);
+                self.shared().changed();
+                Table::empty()
+            }
         }
     }
 

@@ -219,6 +219,7 @@ impl Context {
     }
 
     pub(super) fn drop_object(&self, name: &[String], is_view: bool, if_exists: bool) -> Result<()> {
+        self.forget_cached(name);
         if let Some(Object { key, .. }) = self.find_temporary(name) {
             self.change_temporary_views(&key.database, |views| views.remove(&key.name));
             return Ok(());

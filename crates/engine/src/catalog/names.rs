@@ -101,6 +101,10 @@ impl Context {
         Some(Object { key, entry, temporary: Some(source) })
     }
 
+    pub(crate) fn is_temporary(&self, name: &[String]) -> bool {
+        self.find_temporary(name).is_some()
+    }
+
     pub(super) fn find(&self, name: &[String]) -> Result<Option<Object>> {
         match self.find_temporary(name) {
             None if name.len() == 3 && is_named(&name[..2], &["system", "session"]) => Ok(None),

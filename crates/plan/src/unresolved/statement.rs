@@ -1,12 +1,14 @@
 //! SQL statements: a query, or a command that the engine carries out.
 
-use super::Relation;
+use super::{Name, Relation};
+use crate::StorageLevel;
 
 #[derive(Clone, Debug)]
 pub enum Statement {
     Query(Relation),
     Catalog(Box<super::catalog::CatalogCommand>),
     Routine(Box<super::routine::RoutineCommand>),
+    Cache(CacheCommand),
     Explain {
         query: Relation,
         mode: ExplainMode,
@@ -24,6 +26,22 @@ pub enum Statement {
     },
 }
 
+#[derive(Clone, Debug)]
+pub enum CacheCommand {
+    /// With a `query`, `name` is a new temporary view of it.
+    Cache {
+        name: Name,
+        query: Option<Relation>,
+        level: StorageLevel,
+        lazy: bool,
+    },
+    Uncache {
+        name: Name,
+        if_exists: bool,
+    },
+    Clear,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ExplainMode {
     Simple,
@@ -38,6 +56,7 @@ impl Statement {
     pub fn query_mut(&mut self) -> Option<&mut Relation> {
         match self {
             Self::Query(query) | Self::Explain { query, .. } => Some(query),
+            Self::Cache(CacheCommand::Cache { query, .. }) => query.as_mut(),
             Self::Catalog(command) => command.query_mut(),
             _ => None,
         }

@@ -1,5 +1,6 @@
 //! Statements. Start reading at [`Parser::statement`].
 
+mod cache;
 mod catalog;
 mod function;
 mod set;
@@ -37,6 +38,7 @@ impl Parser<'_> {
             "SELECT" | "WITH" | "VALUES" | "FROM" | "TABLE" | "MAP" | "REDUCE" | "(" => {
                 Some(Statement::Query(self.query()?))
             }
+            "CACHE" | "UNCACHE" | "CLEAR" => Some(Statement::Cache(self.cache_command()?)),
             "EXPLAIN" => Some(self.explain()?),
             "SET" => self.set()?,
             "RESET" => Some(self.reset()?),

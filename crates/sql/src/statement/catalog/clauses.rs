@@ -63,7 +63,7 @@ impl Parser<'_> {
         }
     }
 
-    pub(super) fn properties(&mut self) -> Result<Properties> {
+    pub(crate) fn properties(&mut self) -> Result<Properties> {
         self.property_list(|parser, _| {
             Ok(Some(match (parser.kind(0), parser.key(0)) {
                 (Kind::Number, _) | (_, "TRUE" | "FALSE") => parser.advance().to_lowercase(),
