@@ -185,5 +185,5 @@ def test_many_folders_and_files_are_listed_whole_and_in_order(spark, tmp_path):
     names = [f"k={n:02}/x" for n in range(80)] + [f"k=80/{n:04}" for n in range(1200)]
     for name in names:
         (tmp_path / name).parent.mkdir(exist_ok=True)
-        (tmp_path / name).write_text(name)
-    assert [row.value for row in spark.read.text(str(tmp_path)).collect()] == names
+        (tmp_path / name).write_text(name.ljust(9))
+    assert [row.value.strip() for row in spark.read.text(str(tmp_path)).collect()] == names

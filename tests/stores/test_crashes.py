@@ -78,7 +78,7 @@ def at_request(s3, number, action, counts=lambda request: request.changes):
 
 
 def test_a_killed_write_leaves_the_old_rows_or_the_new(
-    cluster, spark, s3, bucket, tmp_path, kill_seed, record_property
+    cluster, spark, s3, bucket, tmp_path, kill_seed
 ):
     cases = itertools.product(["append", "overwrite", "merge"], ["driver", "executor"], [0, 1])
     operation, victim, on_s3 = list(cases)[kill_seed % 12]
@@ -131,7 +131,6 @@ def test_a_killed_write_leaves_the_old_rows_or_the_new(
     assert found == new if is_acknowledged else found in (old, new)
     assert is_acknowledged or victim == "driver"
     assert process.has_ended()
-    record_property("outcome", "new" if found == new else "old")
 
     rows(spark, 2, folders, 2 * ROWS).write.partitionBy("k").save(path, format, "append")
     assert read(spark, path, format) == found + expected(2, 2 * ROWS)

@@ -24,7 +24,7 @@ def test_the_life_of_a_table(spark, s3, bucket):
     spark.sql(f"VACUUM {name} RETAIN 0 HOURS")
     assert rows(spark.table(name)) == [(1, "a b/%"), (2, "a b/%"), (3, "c")]
     assert sum("_delta_log" not in key for key in s3.keys(f"{bucket}/t")) == 2
-    with fails("DELTA_INVALID_FORMAT"):
+    with fails("FAVILLA_DELTA_PLAIN_WRITE"):
         spark.range(1).write.mode("overwrite").parquet(f"{bucket}/t")
 
 

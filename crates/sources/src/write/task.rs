@@ -145,6 +145,8 @@ struct Files<'a> {
     open: IndexMap<Destination, OpenFile>,
     files_in_folder: HashMap<Destination, usize>,
     closing: VecDeque<Closing>,
+    /// Every file that was created, until the attempt has succeeded.
+    unfinished: Vec<Location>,
     written: Vec<WrittenFile>,
 }
 
@@ -165,6 +167,7 @@ impl<'a> Files<'a> {
             open: IndexMap::new(),
             files_in_folder: HashMap::new(),
             closing: VecDeque::new(),
+            unfinished: Vec::new(),
             written: Vec::new(),
         }
     }
@@ -209,7 +212,9 @@ impl<'a> Files<'a> {
         let separator = if self.task.is_sorted_out() { '.' } else { '-' };
         let name = format!("{}{bucket}{separator}c{count:03}{}", self.stem, self.factory.extension());
         *count += 1;
-        let output = parent.join(&name).create()?;
+        let location = parent.join(&name);
+        let output = location.create()?;
+        self.unfinished.push(location);
         let writer = self.factory.create(Box::new(output.clone()))?;
         let path = if folder.is_empty() { name } else { format!("{folder}/{name}") };
         Ok(self.open.insert_full(destination.clone(), OpenFile { writer, output, path, rows: 0 }).0)
@@ -234,7 +239,17 @@ impl<'a> Files<'a> {
 
     fn finish(mut self) -> Result<Vec<WrittenFile>> {
         (0..self.open.len()).rev().try_for_each(|position| self.close(position))?;
-        self.closing.into_iter().try_for_each(|file| file.wait().map(drop))?;
-        Ok(self.written)
+        self.closing.drain(..).try_for_each(|file| file.wait().map(drop))?;
+        self.unfinished.clear();
+        Ok(std::mem::take(&mut self.written))
+    }
+}
+
+/// A failed attempt gives its space on the disk back, since a write without a journal has nobody else to do that.
+impl Drop for Files<'_> {
+    fn drop(&mut self) {
+        for file in self.unfinished.iter().filter(|file| file.is_local()) {
+            file.delete().ok();
+        }
     }
 }
