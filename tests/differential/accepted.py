@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable
+from decimal import Context
 
 from tests.differential.engine import Answer
 from tests.differential.queries import Constant, Query, sql, walk
@@ -17,7 +18,9 @@ _LIBM = re.compile(
 )
 _MOMENTS = re.compile(r"std(dev.*)?|var(iance|_pop|_samp)|skewness|kurtosis|corr|covar_.*|regr_.*")
 _HASH_ORDER = re.compile(r"collect_(set|union)")
-_UNSORTED_SKETCH = re.compile(r"kll_(sketch|merge)_agg_\w+|approx_top_k_(accumulate|combine)")
+_UNSORTED_SKETCH = re.compile(
+    r"(kll_sketch|kll_merge|tuple_intersection)_agg_\w+|approx_top_k_(accumulate|combine)"
+)
 # The tester finds these two by asking Spark again.
 OTHER_PLAN = "Spark gives Favilla's answer under another plan, such as one that folds nothing"
 UNSTEADY = "Spark's own answer changes from run to run, as with a random initialization vector"
@@ -116,6 +119,15 @@ def _time_in_variant(query: Query, spark: Answer, favilla: Answer) -> bool:
     return is_tried and bool(re.search(r"time\(\d\) in a variant", favilla.message))
 
 
+def _rounded_negation(query: Query, spark: Answer, favilla: Answer) -> bool:
+    def rounded(answer: Answer) -> object:
+        return [v if v == "NULL" else Context(prec=34).create_decimal(v) for _, v in answer.rows]
+
+    negates = query.root.name in ("negative", "abs", "-") and len(query.root.arguments) == 1
+    is_decimal = spark.type.startswith("decimal") and _same_type(spark, favilla)
+    return negates and is_decimal and rounded(spark) == rounded(favilla)
+
+
 def _no_avro(query: Query, spark: Answer, favilla: Answer) -> bool:
     return (spark.error or "").startswith("AVRO_NOT_LOADED")
 
@@ -139,6 +151,7 @@ _REASONS: dict[str, Callable[[Query, Answer, Answer], bool]] = {
     "Spark misreads a sketch of another type, where Favilla refuses it": _foreign_sketch,
     "Spark types `uniform` with a NULL bound as not null, and gives NULL": _null_bound,
     "Spark fails inside on a TIME in a variant, which TRY_CAST turns into NULL": _time_in_variant,
+    "Spark keeps only 34 digits of a decimal that it negates": _rounded_negation,
     "this Spark lacks the Avro module": _no_avro,
     "Spark reports a fault of its own": _spark_fault,
 }

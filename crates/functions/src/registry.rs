@@ -125,7 +125,9 @@ pub(crate) fn kernel_for(name: &str, call: &Expr) -> Result<Kernel> {
 
 /// Whether a call or a cast gives NULL whenever one of its arguments is NULL. False when that is not known.
 pub fn is_strict(expr: &Expr) -> bool {
+    const STRICT_KERNELS: [&str; 4] = ["substring", "split", "regexp_extract_all", "slice"];
     match expr.kind() {
+        Kind::Call(call) if STRICT_KERNELS.contains(&&*call.name) => true,
         Kind::Call(call) => overload_for(&call.name, expr).map_or_else(
             || operators::can_fail(&call.name, expr, call.semantics.mode).is_some(),
             |overload| overload.definition.strict,

@@ -5,8 +5,8 @@ use std::ops::Range;
 use arrow::array::UInt32Array;
 use arrow::compute::{is_not_null, kernels::zip::zip};
 use favilla_functions::arrays::take;
-use favilla_functions::is_constant_argument;
 use favilla_functions::prelude::*;
+use favilla_functions::{evaluate_constant, is_constant_argument};
 use favilla_plan::Kind;
 
 use super::WindowArgs;
@@ -43,6 +43,9 @@ fn neighbour(call: &mut Invocation) -> Result<Expr> {
     call.coerce(2, &data_type)?;
     if call.constant(1, "offset")?.is_null() {
         return Err(crate::errors::offset_not_int(call.name, &call.args[1].label));
+    } else if call.name == "lag" {
+        // Spark negates the offset, which may overflow.
+        evaluate_constant(&call.rewrite("negative", [call.expr(1)])?)?;
     }
     Ok(ignoring_nulls(call.build_window(call.name, data_type, call.nullable(0) || call.nullable(2)), ignore_nulls))
 }

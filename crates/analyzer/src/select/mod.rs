@@ -85,6 +85,7 @@ impl Select {
             definitions.iter_mut().try_for_each(|definition| grouped.rewrite_definition(definition))?;
             let attributes = self.attributes.iter().map(|attribute| grouped.rewrite_attribute(attribute));
             scope = Scope::new(attributes.collect::<Result<_>>()?, vec![]);
+            let is_sorted = !sort_keys.is_empty();
             for expr in having.iter_mut().chain(&mut qualify).chain(sort_keys.iter_mut().map(|key| &mut **key)) {
                 // These clauses do not see the input's other columns at all.
                 *expr = grouped.rewrite(expr).map_err(|column| match subquery_columns(expr).contains(&column) {
@@ -94,7 +95,11 @@ impl Select {
                     }
                     false => {
                         let name = [column.name.to_string()];
-                        scope.resolve(&name, analyzer.case_sensitive).err().unwrap_or_else(|| scope.unresolved(&name))
+                        scope
+                            .resolve(&name, analyzer.case_sensitive)
+                            .err()
+                            .filter(|_| !is_sorted)
+                            .unwrap_or_else(|| scope.unresolved(&name))
                     }
                 })?;
             }
