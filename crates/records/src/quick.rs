@@ -84,10 +84,17 @@ fn digits(bytes: &[u8]) -> Option<u32> {
 }
 
 /// Reads `yyyy-MM-dd`.
-#[inline]
+#[inline(always)]
 pub fn date(text: &[u8]) -> Option<i32> {
     let [_, _, _, _, b'-', _, _, b'-', _, _] = text else { return None };
-    Some(Civil::new(digits(&text[..4])? as i32, digits(&text[5..7])?, digits(&text[8..10])?)?.days() as i32)
+    let (year, month, day) = (digits(&text[..4])?, digits(&text[5..7])?, digits(&text[8..10])?);
+    if !(1..=12).contains(&month) || day == 0 || (day > 28 && day > datetime::days_in_month(year as i32, month)) {
+        return None;
+    }
+    // Years start in March and 400 years early, so that leap days come last and nothing is negative.
+    const DAYS_TO_1970: i32 = 719_468 + 146_097;
+    let (year, month) = (year + 400 - u32::from(month < 3), (month + 9) % 12);
+    Some((year * 365 + year / 4 - year / 100 + year / 400 + (153 * month + 2) / 5 + day - 1) as i32 - DAYS_TO_1970)
 }
 
 /// Reads a date, `HH:mm:ss`, up to six more digits, and maybe `Z`.
@@ -150,6 +157,20 @@ pub fn write_local_time(micros: i64, out: &mut String) -> Option<()> {
     Some(())
 }
 
+/// Writes a double as Java does. Most in real data have few decimals, which need no search for the shortest digits.
+#[inline]
+pub fn write_double(value: f64, out: &mut String) {
+    let (magnitude, mut scale) = (value.abs(), 4);
+    let mut digits = (magnitude * 1e4 + 0.5) as i64;
+    if !(0.1..1e7).contains(&magnitude) || digits as f64 / 1e4 != magnitude {
+        return text::write_f64(value, out);
+    }
+    while scale > 1 && digits % 10 == 0 {
+        (digits, scale) = (digits / 10, scale - 1);
+    }
+    write_decimal(if value < 0.0 { -digits } else { digits }.into(), scale, out);
+}
+
 /// Writes a decimal as Java does.
 #[inline]
 pub fn write_decimal(unscaled: i128, scale: u8, out: &mut String) {
@@ -196,6 +217,17 @@ mod tests {
                 assert!(number.double().is_none_or(|value| Ok(value) == general.parse()));
                 assert!(number.decimal(12, 4).is_none_or(|value| Some(value) == decimal::parse(&general, 12, 4).ok()));
             }
+
+            let (mut quick, mut general) = (String::new(), String::new());
+            let value = unscaled as f64 / 10_f64.powi(scale.into());
+            write_double(value, &mut quick);
+            text::write_f64(value, &mut general);
+            assert_eq!(quick, general);
+
+            let (year, month, day) =
+                (random.random_range(0..=9999), random.random_range(0..14), random.random_range(0..33));
+            let spelt = format!("{year:04}-{month:02}-{day:02}");
+            assert_eq!(date(spelt.as_bytes()), datetime::parse_date(&spelt), "{spelt}");
 
             let micros = random.random_range(-60_000_000_000_000_000..250_000_000_000_000_000);
             let (mut quick, mut general) = (String::new(), String::new());

@@ -68,22 +68,23 @@ impl ScalarReader {
     /// Appends the value that `text` spells, or nothing if it spells none of the column's type.
     #[inline(always)]
     pub fn push(&self, text: &str, column: &mut Builder) -> Option<()> {
-        let pushed = match column.data_type {
-            DataType::String => {
-                column.push_bytes(text.as_bytes());
-                Some(())
+        match column.data_type {
+            DataType::String => column.push_bytes(text.as_bytes()),
+            DataType::Date if let Some(days) = self.usual_date(text) => column.push_int(days.into()),
+            DataType::Int | DataType::Long | DataType::Double | DataType::Decimal(..)
+                if self.locale.has_point()
+                    && let Some(number) = Number::of(text) =>
+            {
+                if column.push_number(&number).is_none() {
+                    return self.push_any(text, column);
+                }
             }
-            DataType::Decimal(..) if !self.locale.has_point() => None,
-            DataType::Int | DataType::Long | DataType::Double | DataType::Decimal(..) => {
-                Number::of(text).and_then(|number| column.push_number(&number))
-            }
-            DataType::Date => self.usual_date(text).map(|days| column.push_int(days.into())),
-            _ => None,
-        };
-        pushed.or_else(|| self.push_any(text, column))
+            _ => return self.push_any(text, column),
+        }
+        Some(())
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn usual_date(&self, text: &str) -> Option<i32> {
         if self.date.is_none() { quick::date(text.as_bytes()) } else { None }
     }
@@ -308,7 +309,7 @@ impl ScalarWriter {
         Ok(match data_type {
             DataType::Int => each(array, |value: i32, out| text::write_integer(value.into(), out)),
             DataType::Long => each(array, text::write_integer),
-            DataType::Double => each(array, text::write_f64),
+            DataType::Double => each(array, quick::write_double),
             &DataType::Decimal(_, scale) => each(array, move |digits, out| quick::write_decimal(digits, scale, out)),
             DataType::String => copied(array.as_string_view().clone()),
             DataType::Timestamp if self.is_iso => {

@@ -171,7 +171,10 @@ impl Reader<'_> {
                     Some(content.len() + 2)
                 })
             }
-            _ => plain_number(rest).and_then(|number| column.push_number(&number).map(|()| number.length)),
+            _ => match plain_number(rest) {
+                Some(number) if column.push_number(&number).is_some() => Some(number.length),
+                _ => None,
+            },
         };
         match length {
             Some(length) => self.lexer.at += length,

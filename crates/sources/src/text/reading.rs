@@ -43,8 +43,11 @@ pub fn read<R: Reader>(mut split: SplitRead, can_split: bool, selector: Selector
     split.options = rejects::with_mode(&split.options);
     // Which records are rejected must not depend on the query.
     let wanted = keeps_rejects.then(|| std::mem::replace(&mut split.columns, (0..split.schema.len()).collect()));
-    let pieces =
-        if keeps_rejects && can_split { rejects::pieces(&split) } else { Vec::from_iter([split.start..split.end]) };
+    let pieces = if keeps_rejects && can_split {
+        rejects::pieces(&split)
+    } else {
+        std::iter::once(split.start..split.end).collect()
+    };
     let mut reading = Reading::<R> { split, pieces: pieces.into_iter(), open: None, is_quiet, has_advised: false };
     Ok(selector.apply_to(super::batches(move || match (reading.next_batch()?, &wanted) {
         (Some(batch), Some(wanted)) => Ok(Some(batch.project(wanted)?)),
