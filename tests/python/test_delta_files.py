@@ -14,6 +14,7 @@ from pyspark.sql import Row
 
 from tests.python.delta_tables import fails, rows
 
+CLASH = "DELTA_INCOMPATIBLE_DATAFRAME_OPTIONS"
 UTC = dt.timezone.utc
 MOMENT = dt.datetime(2024, 2, 29, 23, 59, 58, 123456)
 VALUES = {
@@ -123,6 +124,22 @@ def test_partial_overwrites(table):
         table.write("SELECT 'a' AS p, 9 AS n", "overwrite", replaceWhere="p = 'b'")
     table.write("SELECT string(NULL) AS p, 6 AS n", "overwrite", partitionOverwriteMode="dynamic")
     table.holds(("a", 2), ("b", 5), ("c", 0), (None, 6))
+
+
+@pytest.mark.parametrize(
+    ("options", "condition"),
+    [
+        ({"replaceUsing": "p"}, "FAVILLA_UNSUPPORTED"),
+        ({"overwriteSchema": True, "replaceWhere": "p = 2"}, CLASH),
+        ({"overwriteSchema": True, "partitionOverwriteMode": "dynamic"}, CLASH),
+        ({"mergeSchema": True, "dataChange": False}, CLASH),
+    ],
+)
+def test_an_unclear_overwrite_is_refused(table, options, condition):
+    table.write("SELECT 1 AS p, 1 AS a", by=("p",))
+    with fails(condition):
+        table.write("SELECT 2 AS p, 2 AS b", "overwrite", **options)
+    assert table.version() == 0
 
 
 def test_a_failed_write_changes_nothing(table):
@@ -273,7 +290,7 @@ def test_plain_files_and_delta_do_not_mix(spark, table):
         spark.sql(f"CONVERT TO DELTA parquet.`{table.path}`")
     spark.sql(f"CONVERT TO DELTA parquet.`{table.path}` PARTITIONED BY (p STRING)")
     for mode, path in [("append", table.path), ("overwrite", f"{table.path}/p=x")]:
-        with fails("DELTA_INVALID_FORMAT"):
+        with fails("FAVILLA_DELTA_PLAIN_WRITE"):
             spark.range(1).write.mode(mode).parquet(path)
     table.sql("UPDATE {t} SET a = 2")
     table.holds((2, "x"))

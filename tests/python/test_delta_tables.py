@@ -227,7 +227,7 @@ def test_vacuum_keeps_what_is_needed(spark, table):
     [(path,)] = table.sql("VACUUM {t} RETAIN 0 HOURS DRY RUN")
     assert Path(path).name == old["path"]
     table.sql("VACUUM {t} RETAIN 0 HOURS")
-    with fails("DELTA_RESTORE_MISSING_DATA_FILES"):
+    with fails("FAVILLA_DELTA_RESTORE_LACKS_FILE"):
         table.sql("RESTORE TABLE {t} TO VERSION AS OF 1")
     table.holds((0,), (2,))
     inner.holds((1,))

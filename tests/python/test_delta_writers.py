@@ -2,12 +2,13 @@
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 
 import deltalake
 import pyarrow as pa
 import pytest
 from pyspark.errors import PySparkException
+from pyspark.sql import functions as F
 
 from scripts import servers
 from tests.python.delta_tables import Table, fails
@@ -73,20 +74,17 @@ def test_changes_of_separate_partitions_do_not_conflict(sessions, table):
     table.holds(*[(writer, 2) for writer in range(WRITERS)])
 
 
-@contextmanager
-def meanwhile(table, action):
-    """Has `deltalake` commit while the statement evaluates `interfere()`, after its snapshot."""
-    path, marker = table.path, table.folder.parent / "interfered"
+def merge_while(table, action):
+    """Has `deltalake` commit after the merge has taken its snapshot, as it computes its source."""
+    path = table.path
 
+    @F.udf("int")
     def interfere():
-        if not marker.exists():
-            marker.touch()
-            action(deltalake.DeltaTable(path))
+        action(deltalake.DeltaTable(path))
         return 7
 
-    table.spark.udf.register("interfere", interfere, "int")
-    yield
-    assert marker.exists()
+    source = table.spark.range(0, 1, 1, 1).select(interfere().alias("new"))
+    source.mergeInto(table.name, F.expr("p = 'a'")).whenMatched().update({"n": source.new}).merge()
 
 
 def append_to(partition):
@@ -113,6 +111,6 @@ def append_to(partition):
 def test_what_conflicts(table, action, isolation, condition):
     clauses = f"PARTITIONED BY (p) TBLPROPERTIES (delta.isolationLevel = '{isolation}')"
     table.create("p STRING, n INT", clauses, "('a', 0)")
-    with meanwhile(table, action), fails(condition) if condition else ExitStack():
-        table.sql("UPDATE {t} SET n = interfere() WHERE p = 'a'")
+    with fails(condition) if condition else ExitStack():
+        merge_while(table, action)
     assert (("a", 7) in table.rows()) == (condition is None)

@@ -13,7 +13,7 @@ favilla_common::conditions! {
     path_not_found(path: Text) = Analysis, "DELTA_PATH_DOES_NOT_EXIST", "42K03",
         "There is no Delta table at {path}, and nothing else either.";
 
-    partition_of_table(path: Text) = Analysis, "DELTA_PARTITION_PATH_NOT_SUPPORTED", "0AKDC",
+    partition_of_table(path: Text) = Analysis, "FAVILLA_DELTA_PARTITION_PATH", "0AKDC",
         "This folder is part of the Delta table at {path}. Name the table, and choose partitions with a filter or replaceWhere.";
 
     path_exists(path: Text) = Analysis, "DELTA_PATH_EXISTS", "42K04",
@@ -22,10 +22,10 @@ favilla_common::conditions! {
     plain_folder(path: Text) = Analysis, "DELTA_CREATE_TABLE_WITH_NON_EMPTY_LOCATION", "42601",
         "{path} holds files but no Delta table, and a new table there would not include them. Run CONVERT TO DELTA first, or choose an empty folder.";
 
-    plain_write(path: Text) = Analysis, "DELTA_INVALID_FORMAT", "22000",
+    plain_write(path: Text) = Analysis, "FAVILLA_DELTA_PLAIN_WRITE", "22000",
         "{path} is a Delta table, which plain files would damage. Write with format(\"delta\"), or delete the folder first.";
 
-    one_path() = Analysis, "DELTA_MULTIPLE_LOAD_PATH", "42KD5",
+    one_path() = Analysis, "FAVILLA_DELTA_ONE_PATH", "42KD5",
         "A Delta table is read from exactly one path. Choose partitions with a filter.";
 
     unreadable_features(unsupported: Text) = UnsupportedOperation, "DELTA_UNSUPPORTED_FEATURES_FOR_READ", "56038",
@@ -40,7 +40,7 @@ favilla_common::conditions! {
     unknown_property(config: Text) = Analysis, "DELTA_UNKNOWN_CONFIGURATION", "F0000",
         "{config} is not a property of Delta tables.";
 
-    invalid_property(key: Text, value: Str, expected: Text) = IllegalArgument, "DELTA_VIOLATE_TABLE_PROPERTY_VALIDATION_FAILED", "0A000",
+    invalid_property(key: Text, value: Str, expected: Text) = IllegalArgument, "FAVILLA_DELTA_INVALID_PROPERTY", "22023",
         "The table property {key} takes {expected}, not {value}.";
 
     constraint_as_property() = Analysis, "DELTA_ADD_CONSTRAINTS", "0A000",

@@ -9,6 +9,7 @@ use favilla_plan::unresolved::catalog::{
 };
 use favilla_plan::unresolved::delta::{DeltaAction, DeltaCommand, Overwritten, Replacement, reads_history};
 use favilla_plan::{Node, Plan, ReadRequest, SaveMode};
+use favilla_sources::store::Location;
 use itertools::Itertools;
 
 use super::entry::{Body, Entry, Key, Storage};
@@ -175,6 +176,10 @@ impl Context {
                 return Err(errors::format_mismatch(&table.name, format));
             }
             let target = self.delta_at(path, None, options)?;
+            if table.location.as_ref().is_some_and(|other| Location::parse(other).ok() != Some(target.log.root.clone()))
+            {
+                return Err(errors::not_for_delta("Another location", &table.name));
+            }
             return self.make_delta(&target, table, replacement, target.log.exists()?).map(|_| true);
         }
         let key = self.permanent_key(&table.name)?;

@@ -18,7 +18,7 @@ favilla_common::conditions! {
     partitioning_mismatch(current: Ids, given: Ids) = Analysis, "DELTA_METADATA_MISMATCH", "42KDG",
         "The table is partitioned by [{current}], not by [{given}]. An overwrite with the option overwriteSchema changes that.";
 
-    option_clash(first: Text, second: Text) = IllegalArgument, "DELTA_ILLEGAL_USAGE", "42601",
+    option_clash(first: Text, second: Text) = IllegalArgument, "DELTA_INCOMPATIBLE_DATAFRAME_OPTIONS", "42613",
         "A write cannot have both {first} and {second}.";
 
     half_of_transaction() = IllegalArgument, "DELTA_INVALID_IDEMPOTENT_WRITES_OPTIONS", "42616",
@@ -126,7 +126,7 @@ favilla_common::conditions! {
     negative_retention() = IllegalArgument, "DELTA_VACUUM_RETENTION_PERIOD_NEGATIVE", "22003",
         "The retention of VACUUM cannot be negative.";
 
-    restore_lacks_file(file: Text) = IllegalArgument, "DELTA_RESTORE_MISSING_DATA_FILES", "42K03",
+    restore_lacks_file(file: Text) = IllegalArgument, "FAVILLA_DELTA_RESTORE_LACKS_FILE", "42K03",
         "That version cannot be restored, because its file {file} has been deleted, perhaps by VACUUM.";
 
     convert_not_parquet(tableId: Name) = Analysis, "DELTA_CONVERT_NON_PARQUET_TABLE", "0AKDC",

@@ -91,7 +91,7 @@ impl Context {
             Some(old) if redefines => {
                 match scope {
                     Overwritten::Where(_) => return Err(errors::option_clash("overwriteSchema", "replaceWhere")),
-                    Overwritten::Partitions if !table.partition_by.is_empty() => {
+                    Overwritten::Partitions if !table.partition_by.is_empty() || !old.partitions().is_empty() => {
                         return Err(errors::option_clash("overwriteSchema", "a dynamic partition overwrite"));
                     }
                     _ => scope = Overwritten::All,
@@ -137,6 +137,9 @@ impl Context {
             (Replacement::Required, true) => "REPLACE TABLE AS SELECT",
         };
         if let Some(query) = query {
+            if target.options.get("replaceWhere").is_some() {
+                return Err(errors::option_clash("replaceWhere", operation));
+            }
             let scope = if base.is_some() { Overwritten::All } else { Overwritten::Nothing };
             return self.write_delta(target, transaction, (&query.relation(), BY_NAME), &scope, operation);
         }
@@ -258,6 +261,11 @@ impl Context {
             }
         }
         let mut scope = scope.clone();
+        if let (Overwritten::Where(Written { text, .. }), Some(option)) = (&scope, target.options.get("replaceWhere"))
+            && text != option
+        {
+            return Err(errors::option_clash("replaceWhere", "another condition"));
+        }
         if matches!(scope, Overwritten::All) && !constants.is_empty() {
             let equal = |(at, text): &(usize, Option<String>)| {
                 let column = &old.schema[*at];
@@ -295,6 +303,13 @@ impl Context {
         }
         let definition = transaction.definition.clone();
         transaction.changes_data = target.options.flag("dataChange")?.unwrap_or(true);
+        if !transaction.changes_data && transaction.base.as_ref().is_none_or(|base| base.definition != definition) {
+            return Err(errors::option_clash("dataChange = false", "a new definition of the table"));
+        }
+        // Ignoring these would replace far more than the program means to.
+        if let Some(option) = ["replaceOn", "replaceUsing"].iter().find(|key| target.options.get(key).is_some()) {
+            return Err(unsupported(format_args!("the option {option} (use replaceWhere or MERGE)")));
+        }
         let mut rows = self.new_rows(target, &definition, query, matching, "insert")?;
         let reads_itself = reads_table(self.analyze(&rows.rows)?.plan(), &target.log);
         let mut operation = write_operation(name, &definition);
