@@ -2,8 +2,10 @@
 
 import argparse
 import ast
+import datetime
 import doctest
 import json
+import os
 import random
 import runpy
 import subprocess
@@ -67,6 +69,9 @@ def _run(name: str, master: str) -> bool:
         program = [__file__, "--inside", name]
     else:
         program = [str(_example(name)), *EXAMPLES[name]]
+    if name == "transitive_closure.py":
+        # Otherwise each of its rounds doubles the number of partitions, as it does in Spark.
+        program = ["--conf", "spark.default.parallelism=4", *program]
     with tempfile.TemporaryDirectory() as scratch:
         _write_inputs(Path(scratch))
         run = subprocess.run(
@@ -143,7 +148,7 @@ def _write_inputs(folder: Path) -> None:
             *(f"<person><name>{name}</name><age>{age}</age></person>" for name, age in people),
             "</people>",
         ],
-        f"{resources}/dir1/file3.json": ['{"file": "not Parquet"}'],
+        f"{resources}/dir1/dir2/file3.json": ['{"file": "not Parquet"}'],
     }
     (folder / resources / "dir1/dir2").mkdir(parents=True)
     for name, content in lines.items():
@@ -153,6 +158,9 @@ def _write_inputs(folder: Path) -> None:
     pyarrow.orc.write_table(users, folder / resources / "users.orc")
     for name in ("dir1/file1.parquet", "dir1/dir2/file2.parquet"):
         pyarrow.parquet.write_table(pa.table({"file": [name]}), folder / resources / name)
+    # One example asks for files from before July 2050, and then from after the first of June.
+    stamp = datetime.datetime(2050, 6, 15).timestamp()
+    os.utime(folder / resources / "dir1/file1.parquet", (stamp, stamp))
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
@@ -42,11 +43,11 @@ class Partitioner:
         count, place, size = self.numPartitions, self.partitionFunc, _FIRST_RUN
         builtin = {str, int} if place is portable_hash else ()
         for first in pairs:
-            buckets: list[list[Any]] = [[] for _ in range(count)]
+            buckets: dict[int, list[Any]] = defaultdict(list)
             for key, value in chain([first], islice(pairs, size - 1)):
                 code = hash(key) if type(key) in builtin else place(key)
                 buckets[code % count].append((key, value))
-            blocks = [(target, dumps(bucket)) for target, bucket in enumerate(buckets) if bucket]
+            blocks = [(target, dumps(bucket)) for target, bucket in buckets.items()]
             yield from blocks
             size = next_size(size, sum(len(data) for _, data in blocks), _SCATTER_BYTES)
 
