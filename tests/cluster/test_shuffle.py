@@ -64,6 +64,28 @@ def test_killing_an_executor_reruns_only_what_is_lost(cluster, service):
     assert sorted(task.index for task in map_tasks(log)[MAPS:]) == lost
 
 
+def test_cached_rows_are_computed_again_only_where_they_are_lost(cluster):
+    application = cluster.start().start_application(
+        {**FETCH_ALL, "spark.shuffle.service.enabled": False}
+    )
+    log, executors = application.log, {executor.id: executor for executor in cluster.executors()}
+    with application.session() as spark:
+        frame = spark.range(0, ROWS, 1, MAPS).withColumn(
+            "text", F.expr("concat('row number ', id)")
+        )
+        check(frame.cache().toArrow())
+        log.wait_until_idle()
+        first = map_tasks(log)
+        executors[first[0].executor].kill()
+        log.wait_for("ExecutorRemoved")
+        check(frame.toArrow())
+        log.wait_until_idle()
+        lost = sorted(task.index for task in first if task.executor == first[0].executor)
+        assert (len(first), sorted(task.index for task in map_tasks(log)[MAPS:])) == (MAPS, lost)
+        frame.unpersist()
+        wait_for(lambda: not cluster.shuffle_files(), "the files to go")
+
+
 def test_files_go_when_their_query_ends(cluster):
     application = cluster.start().start_application()
     with running_job(application) as running:

@@ -10,9 +10,11 @@
 use std::collections::HashMap;
 
 use favilla_common::Result;
-use favilla_plan::unresolved::{Relation, RelationKind};
+use favilla_plan::unresolved::{PlanId, Relation, RelationKind};
+use favilla_proto as proto;
 use parking_lot::Mutex;
 
+use crate::decode::frame_id;
 use crate::errors::invalid_request;
 use crate::observed::Observed;
 
@@ -20,7 +22,11 @@ pub const STORE: &str = "favilla/store";
 pub const STORE_QUIETLY: &str = "favilla/store-quietly";
 
 #[derive(Default)]
-pub struct StoredPlans(Mutex<HashMap<String, StoredPlan>>);
+pub struct StoredPlans {
+    by_name: Mutex<HashMap<String, StoredPlan>>,
+    /// The cached DataFrames that the client resends whole. Analyzed again, `uuid()` or `now()` would make another plan.
+    cached: Mutex<HashMap<PlanId, (proto::Relation, StoredPlan)>>,
+}
 
 #[derive(Clone)]
 pub struct StoredPlan {
@@ -35,15 +41,33 @@ pub fn pinned(relation: Relation) -> Relation {
 
 impl StoredPlans {
     pub fn insert(&self, id: String, plan: StoredPlan) {
-        self.0.lock().insert(id, plan);
+        self.by_name.lock().insert(id, plan);
     }
 
     pub fn get(&self, id: &str) -> Result<StoredPlan> {
-        self.0.lock().get(id).cloned().ok_or_else(|| invalid_request(format_args!("this session holds no plan {id}")))
+        self.by_name
+            .lock()
+            .get(id)
+            .cloned()
+            .ok_or_else(|| invalid_request(format_args!("this session holds no plan {id}")))
+    }
+
+    pub fn add_cached(&self, message: proto::Relation, plan: StoredPlan) {
+        self.cached.lock().extend(frame_id(&message).map(|id| (id, (message, plan))));
+    }
+
+    /// Two clients of one session may use the same id, so the whole message has to match.
+    pub fn cached(&self, message: &proto::Relation) -> Option<StoredPlan> {
+        self.cached.lock().get(&frame_id(message)?).filter(|(own, _)| own == message).map(|(_, plan)| plan.clone())
+    }
+
+    /// Of one DataFrame, or of all.
+    pub fn remove_cached(&self, frame: Option<PlanId>) {
+        self.cached.lock().retain(|id, _| frame.is_some_and(|frame| frame != *id));
     }
 
     pub fn remove(&self, ids: &str) {
-        let mut plans = self.0.lock();
+        let mut plans = self.by_name.lock();
         ids.split(',').for_each(|id| drop(plans.remove(id)));
     }
 }

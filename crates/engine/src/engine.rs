@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use favilla_binary::calendar::MACHINE_ZONE;
 use favilla_common::settings::{APP_NAME, TIME_ZONE};
 use favilla_common::{Config, Result};
 use parking_lot::Mutex;
@@ -28,7 +29,7 @@ impl Engine {
         for (key, value) in [
             (MASTER.key(), config.get(MASTER)),
             (APP_NAME.key(), config.get(APP_NAME)),
-            (TIME_ZONE.key(), machine_time_zone()),
+            (TIME_ZONE.key(), MACHINE_ZONE.clone()),
         ] {
             config.set_default(key, &value)?;
         }
@@ -46,16 +47,5 @@ impl Engine {
 
     pub fn config(&self) -> &Config {
         &self.config
-    }
-}
-
-pub(crate) fn machine_time_zone() -> String {
-    let zone = jiff::tz::TimeZone::system();
-    match zone.iana_name() {
-        Some(name) => name.into(),
-        None => {
-            let minutes = zone.to_offset(jiff::Timestamp::now()).seconds() / 60;
-            format!("{}{:02}:{:02}", if minutes < 0 { '-' } else { '+' }, minutes.abs() / 60, minutes.abs() % 60)
-        }
     }
 }

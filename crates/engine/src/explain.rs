@@ -23,7 +23,7 @@ pub(crate) struct Runs(Mutex<VecDeque<(PlanId, PhysicalPlan, PhysicalPlan)>>);
 impl Runs {
     pub fn add(&self, frame: Option<PlanId>, initial: PhysicalPlan, ran: PhysicalPlan) {
         let mut runs = self.0.lock();
-        runs.extend(frame.map(|frame| (frame, initial, ran)));
+        runs.extend(frame.map(|frame| (frame, initial.without_cached_rows(), ran.without_cached_rows())));
         if runs.len() > KEPT_RUNS {
             runs.pop_front();
         }

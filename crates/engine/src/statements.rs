@@ -1,6 +1,7 @@
 //! Carries out SQL statements.
 
 use favilla_analyzer::Host;
+use favilla_binary::calendar::MACHINE_ZONE;
 use favilla_common::config::{Declaration, Scope, declarations};
 use favilla_common::settings::TIME_ZONE;
 use favilla_common::{Result, Value};
@@ -9,7 +10,7 @@ use favilla_plan::unresolved::Statement;
 use itertools::Itertools;
 
 use crate::table::{optional_text, text};
-use crate::{Context, Table, engine};
+use crate::{Context, Table};
 
 /// What a statement gave. Only a query's rows can be the result of a script.
 pub(crate) enum Outcome {
@@ -53,7 +54,7 @@ impl Context {
             }
             Statement::Set { key: None, .. } => settings(self.config().iter().map(redacted)),
             Statement::DescribeSettings => self.describe_settings(),
-            Statement::SetLocalTimeZone => self.set(TIME_ZONE.key(), &engine::machine_time_zone()),
+            Statement::SetLocalTimeZone => self.set(TIME_ZONE.key(), &MACHINE_ZONE),
             Statement::Reset { key } => self.session.reset(key.as_deref()).and_then(|()| Table::empty()),
         };
         table.map(Outcome::Command)

@@ -209,6 +209,18 @@ impl PhysicalPlan {
         })
     }
 
+    /// A plan that can only be shown, and so does not keep cached rows from being freed.
+    pub fn without_cached_rows(mut self) -> Self {
+        if self.cached().next().is_some() {
+            for node in Arc::make_mut(&mut self.nodes) {
+                if let Operator::Exchange(Exchange::Cached(rows)) = &mut node.operator {
+                    *rows = None;
+                }
+            }
+        }
+        self
+    }
+
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
         postcard::to_stdvec(self).map_err(|error| internal(format_args!("A plan could not be written: {error}")))
     }

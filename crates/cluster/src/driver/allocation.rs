@@ -12,7 +12,7 @@ use favilla_deploy::settings::{DYNAMIC_ALLOCATION, EXECUTOR_CORES, EXECUTOR_INST
 use super::Driver;
 use crate::settings::{
     ALLOCATION_RATIO, BACKLOG_TIMEOUT, IDLE_TIMEOUT, INITIAL_EXECUTORS, MAX_EXECUTORS, MIN_EXECUTORS,
-    SUSTAINED_BACKLOG_TIMEOUT, TASK_CPUS,
+    SUSTAINED_BACKLOG_TIMEOUT,
 };
 
 const INTERVAL: Duration = Duration::from_millis(100);
@@ -64,7 +64,7 @@ impl Driver {
         let config = &self.config;
         let (started, idle_timeout) = (Instant::now(), config.get(IDLE_TIMEOUT).0);
         let (mut target, mut has_worked) = (Target { executors: initial, growth: None }, false);
-        let mut slots = config.get(EXECUTOR_CORES).map_or(1, |cores| (cores.get() / config.get(TASK_CPUS)).max(1));
+        let mut slots = config.get(EXECUTOR_CORES).map_or(1, |cores| self.slots_of(cores.get()));
         while config.get(DYNAMIC_ALLOCATION) {
             tokio::time::sleep(INTERVAL).await;
             let (tasks, size) = (self.unfinished_tasks.load(Ordering::Relaxed), self.size());

@@ -221,7 +221,7 @@ impl Driver {
         })
     }
 
-    fn slots_of(&self, cores: usize) -> usize {
+    pub(super) fn slots_of(&self, cores: usize) -> usize {
         (cores / self.config.get(TASK_CPUS)).max(1)
     }
 }

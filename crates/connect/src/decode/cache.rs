@@ -5,9 +5,10 @@ use favilla_engine::Analyzed;
 use favilla_plan::StorageLevel;
 use favilla_proto as proto;
 use favilla_proto::analyze_plan_request::{GetStorageLevel, Persist, Unpersist};
+use favilla_proto::relation::RelType;
 
-use super::{Decoder, required};
-use crate::stored::StoredPlan;
+use super::{Decoder, frame_id, required};
+use crate::stored::{StoredPlan, pinned};
 
 pub fn level(given: Option<proto::StorageLevel>) -> StorageLevel {
     given.map_or(StorageLevel::MEMORY_AND_DISK, |level| StorageLevel {
@@ -21,11 +22,22 @@ pub fn level(given: Option<proto::StorageLevel>) -> StorageLevel {
 
 impl Decoder<'_> {
     pub fn persist(&mut self, call: Persist) -> Result<()> {
-        self.context.persist(&self.cached_frame(call.relation)?, level(call.storage_level))
+        let message = required(call.relation, "the DataFrame to cache")?;
+        let relation = pinned(self.relation(message.clone())?);
+        self.context.persist(&self.context.analyze(&relation)?, level(call.storage_level))?;
+        if !matches!(message.rel_type, Some(RelType::CachedRemoteRelation(_))) {
+            self.client.stored.add_cached(message, StoredPlan { relation, observed: self.observations.seen.clone() });
+        }
+        Ok(())
     }
 
     pub fn unpersist(&mut self, call: Unpersist) -> Result<()> {
-        self.context.unpersist(&self.cached_frame(call.relation)?, false)
+        let frame = call.relation.as_ref().and_then(frame_id);
+        self.context.unpersist(&self.cached_frame(call.relation)?, false)?;
+        if frame.is_some() {
+            self.client.stored.remove_cached(frame);
+        }
+        Ok(())
     }
 
     pub fn storage_level(&mut self, call: GetStorageLevel) -> Result<proto::StorageLevel> {

@@ -65,7 +65,10 @@ impl Decoder<'_> {
             CatType::UncacheTable(call) => {
                 Request::Cache(CacheCommand::Uncache { name: name(&call.table_name)?, if_exists: false })
             }
-            CatType::ClearCache(_) => Request::Cache(CacheCommand::Clear),
+            CatType::ClearCache(_) => {
+                self.client.stored.remove_cached(None);
+                Request::Cache(CacheCommand::Clear)
+            }
             CatType::CacheTable(call) => {
                 let (name, level) = (name(&call.table_name)?, super::cache::level(call.storage_level));
                 Request::Cache(CacheCommand::Cache { name, query: None, level, lazy: true })

@@ -14,6 +14,7 @@ use itertools::Itertools;
 
 use super::{Decoder, frame, origin, required, variant_name};
 use crate::errors::{self, invalid_request};
+use crate::stored::StoredPlan;
 use crate::types;
 
 pub(super) type Input = Option<Box<proto::Relation>>;
@@ -25,18 +26,24 @@ const SUMMARIZED: [&str; 8] = ["count", "mean", "stddev", "min", "25%", "50%", "
 
 impl Decoder<'_> {
     pub fn relation(&mut self, relation: proto::Relation) -> Result<Relation> {
+        if let Some(cached) = self.client.stored.cached(&relation) {
+            return self.stored_relation(cached);
+        }
         let common = relation.common.unwrap_or_default();
         let kind = match required(relation.rel_type, "a relation")? {
             RelType::CachedRemoteRelation(reference) => {
-                let stored = self.client.stored.get(&reference.relation_id)?;
-                stored.observed.into_iter().try_for_each(|observed| self.observations.add(observed, self.context))?;
-                return Ok(stored.relation);
+                return self.stored_relation(self.client.stored.get(&reference.relation_id)?);
             }
             RelType::Catalog(call) => self.catalog_relation(call, common.plan_id)?,
             RelType::CollectMetrics(observe) => grow(|| self.observe(*observe, common.plan_id))?,
             other => grow(|| self.relation_kind(other))?,
         };
         Ok(Relation::new(kind, common.plan_id, origin(common.origin)))
+    }
+
+    fn stored_relation(&mut self, stored: StoredPlan) -> Result<Relation> {
+        stored.observed.into_iter().try_for_each(|observed| self.observations.add(observed, self.context))?;
+        Ok(stored.relation)
     }
 
     pub(super) fn input(&mut self, input: Input) -> Result<Relation> {
