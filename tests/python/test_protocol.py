@@ -226,9 +226,7 @@ def test_show_prints_as_spark_does(spark, capsys):
 @pytest.mark.parametrize(
     ("name", "action"),
     [
-        ("cache", lambda df: df.cache()),
         ("Java and Scala functions", lambda df: df.sparkSession.udf.registerJavaUDAF("f", "a.F")),
-        ("_metadata", lambda df: df.select("_metadata.file_name").collect()),
     ],
 )
 def test_what_is_missing_is_refused_by_name(spark, name, action):

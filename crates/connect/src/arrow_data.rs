@@ -45,7 +45,10 @@ pub fn decode(streams: &[Bytes], schema: Option<Fields>) -> Result<Table> {
             invalid_request(format_args!("its data ({given}) does not fit {}", DataType::Struct(schema.clone())))
         })?);
         if pending_rows >= LOCAL_BATCH_ROWS || incoming.peek().is_none() {
-            let merged = arrow::compute::concat_batches(&target, &std::mem::take(&mut pending))?;
+            let merged = match &std::mem::take(&mut pending)[..] {
+                [only] => only.clone(),
+                several => arrow::compute::concat_batches(&target, several)?,
+            };
             batches.extend(
                 (0..pending_rows)
                     .step_by(2 * LOCAL_BATCH_ROWS)

@@ -14,6 +14,7 @@ mod explain;
 mod fixed_settings;
 pub mod logging;
 mod master;
+mod python;
 mod routines;
 mod session;
 mod settings;

@@ -15,9 +15,6 @@ use crate::settings::LOG_LEVEL;
 use crate::views::{Views, next_version};
 use crate::{Engine, errors, logging};
 
-#[path = "python/mod.rs"]
-mod python;
-
 pub struct Session {
     pub(crate) engine: Arc<Engine>,
     pub(crate) state: Mutex<State>,
@@ -33,7 +30,7 @@ pub(crate) struct State {
     pub views: Views,
     pub database: String,
     pub routines: crate::routines::SessionRoutines,
-    pub python: Arc<python::Registered>,
+    pub python: Arc<crate::python::Registered>,
 }
 
 impl Session {

@@ -96,6 +96,11 @@ pub fn check_distinct_names(fields: &[Field], case_sensitive: bool) -> Result<()
 }
 
 pub fn check_supported(format: &dyn Format, fields: &[Field]) -> Result<()> {
+    let keeps_classes = format.name().eq_ignore_ascii_case("parquet");
+    if !keeps_classes && fields.iter().any(|field| field.data_type.contains(&favilla_common::DataType::is_user_defined))
+    {
+        return Err(favilla_common::errors::unsupported(format_args!("user-defined types in {} files", format.name())));
+    }
     match fields.iter().find(|field| !format.supports(&field.data_type)) {
         Some(field) => Err(errors::unsupported_column(format.name(), &*field.name, &field.data_type)),
         None => Ok(()),

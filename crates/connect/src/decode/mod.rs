@@ -12,6 +12,7 @@ mod expression;
 mod frame;
 mod literal;
 mod parse;
+mod python;
 mod relation;
 mod source;
 mod sql;

@@ -12,8 +12,8 @@ use favilla_proto::common_inline_user_defined_function::Function;
 use favilla_proto::common_inline_user_defined_table_function::Function as TableFunction;
 use favilla_proto::subquery_expression::TableArgOptions;
 
-use crate::decode::relation::Input;
-use crate::decode::{Decoder, required};
+use super::relation::Input;
+use super::{Decoder, required};
 use crate::errors::invalid_request;
 use crate::types;
 
@@ -44,7 +44,7 @@ fn style(eval_type: i32) -> Result<Style> {
 }
 
 impl Decoder<'_> {
-    pub(crate) fn python_function(&self, udf: Udf) -> Result<Arc<PythonFunction>> {
+    pub(super) fn python_function(&self, udf: Udf) -> Result<Arc<PythonFunction>> {
         let Function::PythonUdf(python) = required(udf.function, "a function")? else {
             let name = udf.function_name;
             return Err(unsupported(format_args!(
@@ -56,7 +56,7 @@ impl Decoder<'_> {
         Ok(Arc::new(PythonFunction { returns: Some(returns), deterministic: udf.deterministic, ..function }))
     }
 
-    pub(crate) fn table_function(&self, udtf: Udtf) -> Result<Arc<PythonFunction>> {
+    pub(super) fn table_function(&self, udtf: Udtf) -> Result<Arc<PythonFunction>> {
         let TableFunction::PythonUdtf(python) = required(udtf.function, "a function")?;
         let function =
             self.pickled(udtf.function_name, &python.command, python.python_ver, style(python.eval_type)?)?;
@@ -67,7 +67,7 @@ impl Decoder<'_> {
         Ok(Arc::new(PythonFunction { returns, deterministic: udtf.deterministic, ..function }))
     }
 
-    pub(crate) fn data_source(&self, source: proto::CommonInlineUserDefinedDataSource) -> Result<Arc<PythonFunction>> {
+    pub(super) fn data_source(&self, source: proto::CommonInlineUserDefinedDataSource) -> Result<Arc<PythonFunction>> {
         let DataSource::PythonDataSource(python) = required(source.data_source, "a data source")?;
         let style = (Purpose::Source, Convention::Objects, false);
         self.pickled(source.name, &python.command, python.python_ver, style).map(Arc::new)
@@ -85,7 +85,7 @@ impl Decoder<'_> {
         Ok(types::decode(declared, self.config())?.without_char_lengths())
     }
 
-    pub(crate) fn python_call(&self, mut udf: Udf) -> Result<ExprKind> {
+    pub(super) fn python_call(&self, mut udf: Udf) -> Result<ExprKind> {
         let args = self.expressions(std::mem::take(&mut udf.arguments))?;
         match self.python_function(udf)? {
             function if function.purpose == Purpose::Map => Err(invalid_request("a function over groups is no column")),
@@ -93,12 +93,12 @@ impl Decoder<'_> {
         }
     }
 
-    pub(crate) fn python_table(&self, mut udtf: Udtf) -> Result<RelationKind> {
+    pub(super) fn python_table(&self, mut udtf: Udtf) -> Result<RelationKind> {
         let args = self.expressions(std::mem::take(&mut udtf.arguments))?;
         Ok(RelationKind::Python(PythonRelation::Table { function: self.table_function(udtf)?, args }.into()))
     }
 
-    pub(crate) fn table_argument(&self, query: Relation, options: TableArgOptions) -> Result<ExprKind> {
+    pub(super) fn table_argument(&self, query: Relation, options: TableArgOptions) -> Result<ExprKind> {
         Ok(ExprKind::Table(TableArgument {
             query,
             single_partition: options.with_single_partition(),
@@ -108,20 +108,20 @@ impl Decoder<'_> {
     }
 
     /// Barrier mode changes no result unless the function uses its `BarrierTaskContext`, which then says that it has none.
-    pub(crate) fn map_partitions(&mut self, map: proto::MapPartitions) -> Result<RelationKind> {
+    pub(super) fn map_partitions(&mut self, map: proto::MapPartitions) -> Result<RelationKind> {
         let function = self.python_function(required(map.func, "a function")?)?;
         Ok(RelationKind::Python(
             PythonRelation::Map { input: self.input(map.input)?, function, role: Role::Map }.into(),
         ))
     }
 
-    pub(crate) fn map_groups(&mut self, map: proto::GroupMap) -> Result<RelationKind> {
+    pub(super) fn map_groups(&mut self, map: proto::GroupMap) -> Result<RelationKind> {
         let function = self.python_function(required(map.func, "a function")?)?;
         let input = self.grouped_input(map.input, map.grouping_expressions)?;
         Ok(RelationKind::Python(PythonRelation::Groups { input, function }.into()))
     }
 
-    pub(crate) fn map_cogroups(&mut self, map: proto::CoGroupMap) -> Result<RelationKind> {
+    pub(super) fn map_cogroups(&mut self, map: proto::CoGroupMap) -> Result<RelationKind> {
         let function = self.python_function(required(map.func, "a function")?)?;
         let left = self.grouped_input(map.input, map.input_grouping_expressions)?;
         let right = self.grouped_input(map.other, map.other_grouping_expressions)?;
@@ -132,7 +132,7 @@ impl Decoder<'_> {
         Ok(GroupedInput { rows: self.input(rows)?, keys: self.expressions(keys)? })
     }
 
-    pub(crate) fn files_or_python_source(&self, request: ReadRequest) -> Result<RelationKind> {
+    pub(super) fn files_or_python_source(&self, request: ReadRequest) -> Result<RelationKind> {
         match self.context.python_source(request.format.as_deref()) {
             Some(source) => self.context.read_python_source(&source, &request),
             None => Ok(RelationKind::Read(request)),

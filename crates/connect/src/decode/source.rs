@@ -13,9 +13,6 @@ use super::relation::local;
 use super::{Decoder, decode_message, required};
 use crate::arrow_data;
 
-#[path = "python.rs"]
-mod python;
-
 impl Decoder<'_> {
     pub(super) fn read(&self, read: proto::Read) -> Result<RelationKind> {
         if read.is_streaming {

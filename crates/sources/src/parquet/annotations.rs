@@ -67,7 +67,7 @@ pub fn annotate(node: &Type, name: &str, data_type: &DataType, old: OldForms) ->
         let fields = node.get_fields().iter().zip(types).map(|(field, of)| annotate(field, field.name(), of, old));
         group(node, name, None, fields.collect::<Result<_, _>>()?)
     };
-    match data_type {
+    match data_type.stored() {
         DataType::Variant => {
             group(node, name, Some(LogicalType::variant(Some(VARIANT_VERSION))), node.get_fields().to_vec())
         }

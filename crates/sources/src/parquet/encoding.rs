@@ -93,7 +93,7 @@ impl Encoding {
             let fields = ArrowFields::from(fields);
             (Arrow::Struct(fields.clone()), Conversion::Struct(fields, parts.into_iter().enumerate().collect()))
         };
-        match data_type {
+        match data_type.stored() {
             DataType::Array(array) => {
                 let (element, inner) = part("element", &array.element, true);
                 (Arrow::List(element.clone()), Conversion::List(element, Box::new(inner)))

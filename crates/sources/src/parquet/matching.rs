@@ -115,7 +115,7 @@ impl<'a> Matcher<'a> {
 
     /// `leaf` is the first of the file's columns that hold `stored`. Adds those to read to `leaves`: at least one.
     fn convert(&self, stored: &Arrow, leaf: usize, wanted: &DataType, leaves: &mut Vec<usize>) -> Result<Conversion> {
-        let target = arrow_type(wanted);
+        let (wanted, target) = (wanted.stored(), arrow_type(wanted));
         let mut child = |fields: &ArrowFields, position: usize, wanted: &DataType| {
             self.convert(fields[position].data_type(), leaf + leaves_before(fields, position), wanted, leaves)
         };
