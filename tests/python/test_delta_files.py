@@ -129,7 +129,7 @@ def test_partial_overwrites(table):
 @pytest.mark.parametrize(
     ("options", "condition"),
     [
-        ({"replaceUsing": "p"}, "FAVILLA_UNSUPPORTED"),
+        ({"mergeSchema": True, "replaceUsing": "p"}, "FAVILLA_UNSUPPORTED"),
         ({"overwriteSchema": True, "replaceWhere": "p = 2"}, CLASH),
         ({"overwriteSchema": True, "partitionOverwriteMode": "dynamic"}, CLASH),
         ({"mergeSchema": True, "dataChange": False}, CLASH),
