@@ -7,7 +7,7 @@ use crate::errors::unresolved_routine;
 
 /// A `*` stands for the rest of a family's names.
 const MISSING: &str = "distributed_* from_protobuf measure pandas_* python_worker_logs timestamp_nanos to_protobuf \
-    unix_nanos unwrap_udt";
+    unix_nanos";
 
 /// The error for a call of a function that is not defined.
 pub fn unknown_function(name: &[impl AsRef<str>]) -> Error {

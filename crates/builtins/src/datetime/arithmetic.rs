@@ -33,7 +33,9 @@ fn move_date(call: &mut Invocation) -> Result<Expr> {
         }
         _ => drop(uncast::require(call, 1, &[DataType::Int, DataType::Short, DataType::Byte].map(Accepts::Type))?),
     }
-    if call.data_type(0) == DataType::Null {
+    if matches!(call.data_type(0), DataType::Time(_)) {
+        call.require(0, &[Accepts::Type(DataType::Date)])?;
+    } else if call.data_type(0) == DataType::Null {
         uncast::require(call, 0, &[Accepts::Type(DataType::Date)])?;
     }
     call.overloads(name)

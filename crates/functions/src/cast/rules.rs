@@ -23,6 +23,7 @@ pub fn can_cast(from: &DataType, to: &DataType, mode: EvalMode) -> bool {
         (Spatial(Geography, a), Spatial(Geometry, b)) | (Spatial(Geometry, a), Spatial(Geography, b)) => a == b,
         (Spatial(..), _) | (_, Spatial(..)) => can_up_cast(from, to),
         (_, String | Char(_) | Varchar(_)) => true,
+        (UserDefined(_), _) | (_, UserDefined(_)) => from.same_type(to, true),
         (Variant, _) => variant::converts(to, true),
         (_, Variant) => variant::converts(from, false),
         (String, _) => !to.is_nested() && *to != Null,

@@ -134,9 +134,16 @@ fn shift(call: &mut Invocation, operator: Operator) -> Result<Expr> {
         return Ok(build(call, "plus_interval", Date));
     }
     let moment = if is_datetime(&original) && original != Date { original.clone() } else { Timestamp };
+    refuse_times(call)?;
     call.coerce(0, &moment)?;
     let sum = build(call, "plus_interval", moment);
     if is_datetime(&original) { Ok(sum) } else { coercion::widen(sum, &original, call.config) }
+}
+
+/// A time of day is cast to a timestamp for most functions, but not for these operators.
+fn refuse_times(call: &Invocation) -> Result<()> {
+    let mut times = call.all().filter(|position| matches!(call.data_type(*position), Time(_)));
+    times.try_for_each(|position| call.require(position, &[Accepts::AnyTimestamp]).map(drop))
 }
 
 fn timestamp_difference(call: &mut Invocation) -> Result<Expr> {
@@ -147,6 +154,7 @@ fn timestamp_difference(call: &mut Invocation) -> Result<Expr> {
     {
         call.require(position, &[Accepts::AnyTimestamp])?;
     }
+    refuse_times(call)?;
     call.coerce(0, &common)?;
     call.coerce(1, &common)?;
     Ok(build(call, "time_between", DataType::DAY_TO_SECOND))

@@ -133,6 +133,16 @@ fn valid_formatter<'a>(array: &'a ArrayRef, data_type: &'a DataType, style: Styl
             let column = spatial::Column::new(array);
             Box::new(move |row, out| style.note(spatial::write_text(column.srid(row), column.wkb(row), out)))
         }
+        DataType::UserDefined(ref user) => match &user.stored {
+            DataType::Struct(fields) if user.python_class.ends_with(".linalg.VectorUDT") && fields.len() == 4 => {
+                let [size, indices, values] =
+                    [1, 2, 3].map(|at| formatter(array.as_struct().column(at), &fields[at].data_type, style));
+                Box::new(move |row, out| {
+                    write_vector(array.as_struct().column(1).is_null(row), [&size, &indices, &values], row, out)
+                })
+            }
+            stored => valid_formatter(array, stored, style),
+        },
         DataType::Struct(ref fields) => {
             let columns = array.as_struct().columns().iter().zip(fields.iter());
             let parts = columns.map(|(column, field)| formatter(column, &field.data_type, style)).collect_vec();
@@ -140,6 +150,16 @@ fn valid_formatter<'a>(array: &'a ArrayRef, data_type: &'a DataType, style: Styl
         }
         _ => Box::new(|row, out| out.push_str(array.as_string_view().value(row))),
     }
+}
+
+/// An MLlib vector: `[1.0,2.0]` if it is dense, and else `(size,indices,values)`.
+fn write_vector(is_dense: bool, parts: [&Formatter; 3], row: usize, out: &mut String) {
+    let mut text = String::new();
+    match is_dense {
+        true => parts[2](row, &mut text),
+        false => write_list(['(', ')'], 0..parts.len(), &|part, out| parts[part](row, out), &mut text),
+    }
+    out.extend(text.split(' '));
 }
 
 fn write_list(brackets: [char; 2], items: std::ops::Range<usize>, item: &dyn Fn(usize, &mut String), out: &mut String) {
