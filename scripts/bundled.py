@@ -8,6 +8,7 @@ import json
 import os
 import random
 import runpy
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -99,6 +100,7 @@ def _run_inside(name: str) -> int:
     for part, run in runpy.run_path(str(_example(name))).items():
         if part.endswith("_example") and not part.startswith("jdbc"):
             run(spark)
+            shutil.rmtree("output", ignore_errors=True)  # Two of them write there.
     return 0
 
 
