@@ -121,18 +121,16 @@ fn count_reads(query: &Plan) -> HashMap<ColumnId, usize> {
     read.flat_map(|id| std::iter::successors(Some(id), |id| origins.get(id).copied())).counts()
 }
 
-/// Replaces the largest parts of `query` that match. `read` makes the leaf for a pattern's item, or for a leaf that
-/// is cached already, with the given columns.
-pub fn substitute<T>(
-    query: &Plan,
-    patterns: &[(&Pattern, T)],
-    read: &dyn Fn(Found<T>, Vec<Column>) -> Result<Plan>,
-) -> Result<Plan> {
+/// Replaces the largest parts of `query` that match.
+pub fn substitute<T>(query: &Plan, patterns: &[(&Pattern, T)], read: &Read<T>) -> Result<Plan> {
     let (outlines, reads, done) = Default::default();
     let mut search = Search { query, patterns, read, outlines, reads, done, outcome: Ok(()) };
     let substituted = search.visit(query);
     search.outcome.map(|()| substituted)
 }
+
+/// Makes a leaf with the given columns, for a pattern's item or for a leaf that is cached already.
+type Read<'a, T> = dyn Fn(Found<T>, Vec<Column>) -> Result<Plan> + 'a;
 
 pub enum Found<'a, T> {
     Match(&'a T),
@@ -142,7 +140,7 @@ pub enum Found<'a, T> {
 struct Search<'a, T> {
     query: &'a Plan,
     patterns: &'a [(&'a Pattern, T)],
-    read: &'a dyn Fn(Found<T>, Vec<Column>) -> Result<Plan>,
+    read: &'a Read<'a, T>,
     outlines: Outlines,
     reads: OnceLock<HashMap<ColumnId, usize>>,
     done: HashMap<Plan, Plan>,
