@@ -27,6 +27,9 @@ def test_values_keep_their_class_through_operators_and_parquet(spark, vectors, t
 
 def test_they_can_be_shown_and_unwrapped(vectors):
     assert column(vectors.select(F.col("v").cast("string"))) == ["[1.0,2.0]", "(3,[1],[2.5])", None]
+    assert (
+        vectors.select(F.to_json(F.struct("v"))).first()[0] == '{"v":{"type":1,"values":[1.0,2.0]}}'
+    )
     assert column(vectors.select(F.unwrap_udt("v")["values"])) == [[1.0, 2.0], [2.5], None]
 
 
@@ -37,4 +40,6 @@ def test_functions_take_and_give_them(spark, vectors, arrow):
     point = F.udf(lambda n: PythonOnlyPoint(1.0, float(n)), PythonOnlyUDT(), useArrow=arrow)
     frame = spark.range(2, 3).select(point("id").alias("p"))
     assert column(frame) == [PythonOnlyPoint(1.0, 2.0)]
-    assert column(frame.coalesce(1).select(F.udf(lambda p: p.x, "double", useArrow=arrow)("p"))) == [1.0]
+    assert column(
+        frame.coalesce(1).select(F.udf(lambda p: p.x, "double", useArrow=arrow)("p"))
+    ) == [1.0]

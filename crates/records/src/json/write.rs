@@ -152,6 +152,7 @@ impl Writer {
     }
 
     fn present_values<'a>(&'a self, array: &ArrayRef, data_type: &DataType, depth: usize) -> Result<Cells<'a>> {
+        let data_type = data_type.stored();
         Ok(match data_type {
             DataType::Struct(fields) => self.objects(array.as_struct().columns(), fields, depth)?,
             DataType::Array(list_type) => {

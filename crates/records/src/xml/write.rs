@@ -103,6 +103,7 @@ impl Writer {
 
     fn column<'a>(&'a self, array: &ArrayRef, data_type: &DataType, is_attribute: bool) -> Result<Column<'a>> {
         let inner = |array, data_type| self.column(array, data_type, false).map(Box::new);
+        let data_type = data_type.stored();
         let values = match data_type {
             // In an attribute, Spark writes the number in which it holds such a value.
             DataType::Date if is_attribute => {
