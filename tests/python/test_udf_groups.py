@@ -59,7 +59,9 @@ def test_each_group_gets_its_own_dtypes_index_and_key(frame):
         text = f"{rows.v.dtype} {list(rows.index)} {rows.v.tolist()}"
         return pd.DataFrame({"key": [key[0]], "text": [text]})
 
-    assert rows_of(frame.groupBy(F.upper("k")).applyInPandas(describe, "key string, text string")) == [
+    assert rows_of(
+        frame.groupBy(F.upper("k")).applyInPandas(describe, "key string, text string")
+    ) == [
         ("A", "int32 [0, 1, 2] [1, 2, 2]"),
         ("B", "int32 [0, 1] [5, 9]"),
         (None, "float64 [0, 1] [nan, 4.0]"),
@@ -73,7 +75,9 @@ def test_groups_of_any_size_arrive_whole(spark):
 
     rows = spark.range(60_000).selectExpr("id", "if(id % 2 = 0, -1, id % 300) AS k")
     expected = rows.groupBy("k").agg(F.sum(F.col("id") + 1))
-    assert rows_of(rows.groupBy("k").applyInPandas(total, "k long, total long")) == rows_of(expected)
+    assert rows_of(rows.groupBy("k").applyInPandas(total, "k long, total long")) == rows_of(
+        expected
+    )
 
 
 def test_arrow_groups_must_have_the_declared_types(frame):
