@@ -55,7 +55,7 @@ JOB = '''
     frame.select(F.java_method("a"))  # lacks
     frame.select(decode("a", "Order"))  # lacks
     frame.where("reflect('A', 'b') = 1")  # lacks
-    frame.rdd.barrier()  # lacks
+    frame.rdd.saveAsSequenceFile("out")  # lacks
     pd.DataFrame().filter("not sql !")
     jvm = spark._jvm
     jvm.org.apache.log4j.LogManager.getLogger("job").info("hello")
