@@ -18,6 +18,9 @@ ENGINES = ["favilla", "spark", "sail"]
 
 _ROWS = 1_000_000
 _LIMIT_SECONDS = 5
+# Another engine is stopped once it is clearly behind Favilla, which keeps a full run short.
+_BEHIND_SECONDS = 1
+_BEHIND_FACTOR = 3
 _WARM_UP_QUERIES = 20
 _TRIAL_ROWS = 1000
 
@@ -31,13 +34,25 @@ def run(names: list[str], only: list[str], scale: float, options: Options, show:
                 print(workload.table(_ROWS), *workload.queries.values(), sep=";\n", end=";\n")
                 return True
             favilla.request({"save": workload.table(int(_ROWS * scale)), "path": table})
-        limit = _LIMIT_SECONDS * max(scale, 1)
-        runs = engines.runs(names, options)
-        results = [_measure(name, table, workload.queries, limit, own) for name, own in runs]
+        results: list[Results] = []
+        stopped: dict[str, list[str]] = {}
+        for name, own in engines.runs(names, options):
+            rival = results[0] if results and names[0] == "favilla" != name else None
+            limits = {label: _limit(label, scale, rival) for label in workload.queries}
+            results.append(result := _measure(name, table, workload.queries, limits, own))
+            stopped[result.engine] = [n for n, s in result.seconds.items() if s >= limits[n]]
     report.print_table("functions", list(workload.queries), results, totals=True)
     if workload.skipped:
         print("No example to time:", ", ".join(workload.skipped))
-    return _summarize(results, limit)
+    if workload.constant:
+        print("Timed on constants alone:", ", ".join(workload.constant))
+    return _summarize(results, stopped)
+
+
+def _limit(label: str, scale: float, favilla: Results | None) -> float:
+    if favilla and label in favilla.seconds:
+        return max(_BEHIND_SECONDS * max(scale, 1), _BEHIND_FACTOR * favilla.seconds[label])
+    return _LIMIT_SECONDS * max(scale, 1)
 
 
 class _Workload:
@@ -46,6 +61,7 @@ class _Workload:
     def __init__(self, favilla: Engine, binary: Path | None, only: list[str]) -> None:
         self.queries: dict[str, str] = {}
         self.skipped: list[str] = []
+        self.constant: list[str] = []
         self._favilla = favilla
         self._columns: dict[str, str] = {}
         functions = registry.load(binary).functions
@@ -77,6 +93,8 @@ class _Workload:
         names = {
             n: self._columns.setdefault(v, f"c{len(self._columns)}") for n, v in columns.items()
         }
+        if call.arguments and not columns:
+            self.constant.append(call.function.name)
         first = dict(list(names.items())[:1])
         for variant, chosen in {"columns": names, "constants": first}.items():
             if variant == "columns" or first != names:
@@ -121,8 +139,16 @@ def _query(call: Call, text: str, table: str) -> str:
 def _by_row(argument: Argument, is_data: bool) -> Iterator[str]:
     """Expressions for a column like `argument`, the most varied first."""
     value, type = argument.constant, argument.type
-    if value is None or type == "interval" or "void" in type or type.startswith("time("):
+    if type == "void":
+        yield from ("nullif(int(id % 3), 0)", "nullif(id % 3, 0) = 1")
+        return
+    if value is None and re.fullmatch(r"array<(int|float)>", type):
+        value = f"CAST(array(1, 2, 3) AS {type})"
+    if value is None or type == "interval" or type.startswith("time("):
         return  # Not every engine reads these from Parquet.
+    if "void" in type:
+        type = type.replace("void", "int")
+        value = f"CAST({value} AS {type})"
     step = "id * 7919 % 10007" if is_data else "id % 2"
     if type in ("float", "double"):
         yield f"{type}({value} + {step} / 10007)"
@@ -147,33 +173,34 @@ def _by_row(argument: Argument, is_data: bool) -> Iterator[str]:
     yield value
 
 
-def _measure(name: str, table: str, queries: dict[str, str], limit: float, own: Options) -> Results:
+def _measure(
+    name: str, table: str, queries: dict[str, str], limits: dict[str, float], own: Options
+) -> Results:
     results = Results(engines.label(name, own), digits=3)
     with closing(Engine(name, {"t": table}, own)) as engine:
 
-        def seconds(sql: str) -> float:
+        def seconds(sql: str, limit: float) -> float:
             return engine.request({"discard": sql, "seconds": limit})[0]
 
         if name == "spark":
             engine.request("SET spark.sql.timeType.enabled = true")
         for number in range(_WARM_UP_QUERIES):
-            seconds(f"SELECT id + {number} AS v FROM t")
+            seconds(f"SELECT id + {number} AS v FROM t", own.timeout)
         for label, sql in queries.items():
             try:
-                results.add(label, min(seconds(sql) for _ in range(own.repeat)))
+                results.add(label, min(seconds(sql, limits[label]) for _ in range(own.repeat)))
             except QueryFailed as error:
                 results.add(label, None, str(error)[:120])
     results.peak_bytes = engine.peak_bytes
     return results
 
 
-def _summarize(results: list[Results], limit: float) -> bool:
+def _summarize(results: list[Results], stopped: dict[str, list[str]]) -> bool:
     base, *others = results
-    passed = not base.problems
-    for result in results:
-        if stopped := [name for name, seconds in result.seconds.items() if seconds >= limit]:
-            print(f"{result.engine} was stopped after {limit:g} s:", ", ".join(stopped))
-            passed &= result is not base
+    passed = not base.problems and not stopped[base.engine]
+    for engine, labels in stopped.items():
+        if labels:
+            print(f"{engine} was stopped on {len(labels)}:", ", ".join(labels))
     for other in others:
         ratios = {n: other.seconds[n] / s for n, s in base.seconds.items() if n in other.seconds}
         if other.engine.startswith("spark"):

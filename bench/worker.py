@@ -40,6 +40,7 @@ def open_connect(tables: dict[str, str], url: str) -> Execute:
                 raise
         finally:
             alarm.cancel()
+            alarm.join()  # A late interrupt would hit the next query.
 
     def execute(query: Any) -> tuple[Rows, Callable[[], list[tuple[str, str]]]]:
         if isinstance(query, dict) and "files" in query:

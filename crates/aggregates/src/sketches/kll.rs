@@ -1,5 +1,6 @@
 //! KLL sketches, which estimate quantiles and ranks.
 
+use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::marker::PhantomData;
 
@@ -9,7 +10,7 @@ use datasketches::common::{NonNanFloat, SearchCriteria};
 use datasketches::kll::KllSketch;
 use favilla_functions::errors::unexpected_null;
 use favilla_functions::prelude::*;
-use favilla_functions::{arrays, text};
+use favilla_functions::{arrays, rows, text};
 
 use super::{build_named, called_name, errors, map_sketches, unexpected};
 use crate::accumulator::numbers::Number;
@@ -32,6 +33,7 @@ trait Item: Encoded + Copy + Ord + Send + 'static {
     /// NaN is no item.
     fn narrow(number: Self::Wide) -> Option<Self>;
     fn widen(self) -> Self::Wide;
+    fn print(self, out: &mut String);
 }
 
 impl Item for i64 {
@@ -46,10 +48,14 @@ impl Item for i64 {
     fn widen(self) -> Self {
         self
     }
+
+    fn print(self, out: &mut String) {
+        text::write_integer(self, out);
+    }
 }
 
 macro_rules! float_item {
-    ($float:ty, $type:ident, $plural:literal) => {
+    ($float:ty, $type:ident, $plural:literal, $print:path) => {
         impl Item for NonNanFloat<$float> {
             type Wide = f64;
             const TYPE: DataType = DataType::$type;
@@ -62,12 +68,16 @@ macro_rules! float_item {
             fn widen(self) -> f64 {
                 self.into_inner().into()
             }
+
+            fn print(self, out: &mut String) {
+                $print(self.into_inner(), out);
+            }
         }
     };
 }
 
-float_item!(f32, Float, "Floats");
-float_item!(f64, Double, "Doubles");
+float_item!(f32, Float, "Floats", text::write_f32);
+float_item!(f64, Double, "Doubles", text::write_f64);
 
 fn item_type(function: &str) -> DataType {
     match function.rsplit('_').next() {
@@ -234,31 +244,38 @@ fn properties(args: &Args) -> Result<ArrayRef> {
         let read = |bytes: &[u8]| read::<T>(called_name(args), bytes);
         match args.result_type() {
             DataType::Long => map_sketches(args, |bytes, _| Ok(read(bytes)?.total_weight() as i64)),
-            _ => map_sketches(args, |bytes, _| Ok(describe(&read(bytes)?))),
+            _ => {
+                let (sketches, mut epsilons) = (args.reader::<&[u8]>(0), BTreeMap::new());
+                rows::write(args, args.nulls(), |row, out: &mut String| {
+                    describe(&read(sketches.get(row))?, &mut epsilons, out);
+                    Ok(Some(()))
+                })
+            }
         }
     }
     for_item_of!(called_name(args), of(args))
 }
 
 /// The text that the Java library prints. Some of its figures show only in the serialized form.
-fn describe<T: Item>(sketch: &KllSketch<T>) -> String {
+///
+/// `epsilons` keeps the error bounds for each least `k`, since they are slow to print.
+fn describe<T: Item>(sketch: &KllSketch<T>, epsilons: &mut BTreeMap<u16, [String; 2]>, out: &mut String) {
     const SORTED: u8 = 2;
     let (bytes, retained) = (sketch.serialize(), sketch.num_retained());
     let (levels, free) = match bytes.get(18..24).filter(|_| sketch.total_weight() > 1) {
         Some(&[levels, _, a, b, c, d]) => (usize::from(levels), u32::from_le_bytes([a, b, c, d]) as usize),
         _ => (1, usize::from(sketch.k()) - retained),
     };
-    let item = |item: Option<&T>| {
-        let value = |item: &T| Value::from_array(&T::Wide::write(vec![item.widen()], None, &T::TYPE), 0);
-        item.map_or("NaN".into(), |item| text::value_text(&value(item), &T::TYPE, &Zone::UTC))
-    };
+    let [epsilon, epsilon_pmf] = &*epsilons.entry(sketch.min_k()).or_insert_with(|| {
+        [sketch.normalized_rank_error(), sketch.normalized_pmf_error()].map(|error| format!("{:.3}%", 100.0 * error))
+    });
     let lines: [(_, &dyn std::fmt::Display); _] = [
         ("K", &sketch.k()),
         ("Dynamic min K", &sketch.min_k()),
         ("M", &MIN_K),
         ("N", &sketch.total_weight()),
-        ("Epsilon", &format!("{:.3}%", 100.0 * sketch.normalized_rank_error())),
-        ("Epsilon PMF", &format!("{:.3}%", 100.0 * sketch.normalized_pmf_error())),
+        ("Epsilon", epsilon),
+        ("Epsilon PMF", epsilon_pmf),
         ("Empty", &sketch.is_empty()),
         ("Estimation Mode", &sketch.is_estimation_mode()),
         ("Levels", &levels),
@@ -269,12 +286,23 @@ fn describe<T: Item>(sketch: &KllSketch<T>) -> String {
         ("ReadOnly", &false),
         ("Updatable Storage Bytes", &(20 + 4 * (levels + 1) + (free + retained + 2) * size_of::<T>())),
         ("Compact Storage Bytes", &bytes.len()),
-        ("Min Item", &item(sketch.min_item())),
-        ("Max Item", &item(sketch.max_item())),
     ];
-    let mut text = format!("\n### KllKll{}Sketch Summary:\n", T::PLURAL);
-    lines.iter().for_each(|(name, value)| _ = writeln!(text, "   {name:23}: {value}"));
-    text + "### End sketch summary\n"
+    let start_line = |name: &str, out: &mut String| {
+        out.extend(["\n   ", name, &"                       : "[name.len()..]]);
+    };
+    out.extend(["\n### KllKll", T::PLURAL, "Sketch Summary:"]);
+    for (name, value) in lines {
+        start_line(name, out);
+        _ = write!(out, "{value}");
+    }
+    for (name, item) in [("Min Item", sketch.min_item()), ("Max Item", sketch.max_item())] {
+        start_line(name, out);
+        match item {
+            Some(item) => item.print(out),
+            None => out.push_str("NaN"),
+        }
+    }
+    out.push_str("\n### End sketch summary\n");
 }
 
 /// Returns a KLL sketch of the values in two.

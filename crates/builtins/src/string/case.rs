@@ -13,7 +13,9 @@ fn upper(text: &str, out: &mut String) {
         out.push_str(text);
         out.make_ascii_uppercase();
     } else {
-        out.extend(text.chars().flat_map(char::to_uppercase));
+        for c in text.chars() {
+            if c.is_ascii() { out.push(c.to_ascii_uppercase()) } else { c.to_uppercase().for_each(|c| out.push(c)) }
+        }
     }
 }
 
@@ -28,7 +30,9 @@ fn lower(text: &str, out: &mut String) {
         out.push_str(text);
         out.make_ascii_lowercase();
     } else if !text.contains('Σ') {
-        out.extend(text.chars().flat_map(char::to_lowercase));
+        for c in text.chars() {
+            if c.is_ascii() { out.push(c.to_ascii_lowercase()) } else { c.to_lowercase().for_each(|c| out.push(c)) }
+        }
     } else {
         // Sigma has another form at the end of a word, which only the whole string shows.
         out.push_str(&text.to_lowercase());

@@ -170,7 +170,7 @@ fn decode_bytes(
     match (named.0, bytes) {
         (Charset::Utf8, _) => {
             is_malformed = !is_valid_utf8(bytes);
-            out.push_str(&make_valid_utf8(bytes));
+            make_valid_utf8(bytes, out);
         }
         (Charset::Ascii, _) => bytes.iter().for_each(|byte| push(byte.is_ascii().then_some(char::from(*byte)))),
         (Charset::Table(encoding), _) => {
@@ -219,10 +219,18 @@ fn is_valid_utf8(bytes: &[u8]) -> bool {
 }
 
 #[function("make_valid_utf8(string) -> string", nullable = always)]
-fn make_valid_utf8(bytes: &[u8]) -> Cow<'_, str> {
-    match raw_text::as_plain(bytes) {
-        Some(text) => text.into(),
-        None => raw_text::from_bytes(String::from_utf8_lossy(bytes).as_bytes()).into_owned().into(),
+fn make_valid_utf8(bytes: &[u8], out: &mut String) {
+    if let Some(text) = raw_text::as_plain(bytes) {
+        return out.push_str(text);
+    }
+    for chunk in bytes.utf8_chunks() {
+        match chunk.valid() {
+            valid if valid.is_ascii() => out.push_str(valid),
+            valid => out.push_str(&raw_text::from_bytes(valid.as_bytes())),
+        }
+        if !chunk.invalid().is_empty() {
+            out.push(char::REPLACEMENT_CHARACTER);
+        }
     }
 }
 

@@ -7,7 +7,7 @@ use arrow::buffer::OffsetBuffer;
 use favilla_common::errors::unsupported;
 use favilla_functions::arrays;
 use favilla_functions::prelude::*;
-use regex::Regex;
+use regex::{CaptureLocations, Regex};
 
 use crate::array::lists::{check_batch, is_valid};
 
@@ -63,8 +63,25 @@ fn sentences(call: &mut Invocation) -> Result<Expr> {
 
 #[kernel("sentences")]
 fn cut_sentences(args: &Args) -> Result<ArrayRef> {
-    // A clone has its own scratch space, which threads would otherwise contend for.
-    let (sentence_end, word) = (SENTENCE_END.clone(), WORD.clone());
+    thread_local! {
+        /// A clone has its own scratch space, which threads would otherwise contend for, and which is costly to fill.
+        static PATTERNS: (Regex, Regex) = (SENTENCE_END.clone(), WORD.clone());
+    }
+    PATTERNS.with(|(sentence_end, word)| cut(args, sentence_end, word))
+}
+
+/// Where the first sentence of a text ends.
+fn first_end(pattern: &Regex, groups: &mut CaptureLocations, text: &str) -> usize {
+    let Some(found) = pattern.find(text) else { return text.len() };
+    // Groups are slow to work out, and only an ending that starts with a period has one.
+    if found.as_str().starts_with(['.', '\u{ff0e}']) && pattern.captures_read_at(groups, text, found.start()).is_some()
+    {
+        return (1..groups.len()).find_map(|group| groups.get(group)).map_or(found.end(), |next| next.0);
+    }
+    found.end()
+}
+
+fn cut(args: &Args, sentence_end: &Regex, word: &Regex) -> Result<ArrayRef> {
     let (texts, languages, nulls) = (args.reader::<&str>(0), args.reader::<Option<&str>>(1), args.nulls_of(&[0]));
     let (mut words, mut word_count, mut word_offsets, mut offsets) = (StringViewBuilder::new(), 0, vec![0], vec![0]);
     let mut groups = sentence_end.capture_locations();
@@ -74,15 +91,21 @@ fn cut_sentences(args: &Args) -> Result<ArrayRef> {
             return Err(unsupported("`sentences` in Thai, which needs a dictionary"));
         }
         while !rest.is_empty() {
-            let found = sentence_end.captures_read(&mut groups, rest);
-            let next = (1..groups.len()).find_map(|group| groups.get(group));
-            let end = found.map_or(rest.len(), |found| next.map_or(found.end(), |next| next.0));
-            let end = rest.ceil_char_boundary(end.max(1));
+            let end = rest.ceil_char_boundary(first_end(sentence_end, &mut groups, rest).max(1));
             // Java looks at the first UTF-16 unit, which is half of a character beyond the first plane.
             let starts_word = |c: char| c.len_utf16() == 1 && (c.is_alphabetic() || is_digit(c));
-            for found in word.find_iter(&rest[..end]).filter(|found| found.as_str().starts_with(starts_word)) {
-                words.append_value(found.as_str());
-                word_count += 1;
+            let mut push = |found: &str| {
+                if found.starts_with(starts_word) {
+                    words.append_value(found);
+                    word_count += 1;
+                }
+            };
+            // No word has a space in it, and most are plain letters or digits.
+            for piece in rest[..end].split_ascii_whitespace() {
+                match piece.bytes().all(|byte| byte.is_ascii_alphanumeric()) {
+                    true => push(piece),
+                    false => word.find_iter(piece).for_each(|found| push(found.as_str())),
+                }
             }
             word_offsets.push(check_batch(word_count)? as i32);
             rest = &rest[end..];

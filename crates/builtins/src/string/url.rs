@@ -3,7 +3,7 @@
 use std::net::{Ipv4Addr, Ipv6Addr};
 
 use favilla_functions::prelude::*;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode, utf8_percent_encode};
 
 use super::errors;
 
@@ -19,7 +19,8 @@ fn url_encode(text: &str, out: &mut String) {
 }
 
 fn has_whole_escapes(text: &str) -> bool {
-    text.split('%').skip(1).all(|rest| rest.bytes().take(2).filter(u8::is_ascii_hexdigit).count() == 2)
+    let is_escape = |rest: &[u8]| matches!(rest, [a, b, ..] if a.is_ascii_hexdigit() && b.is_ascii_hexdigit());
+    text.as_bytes().split(|byte| *byte == b'%').skip(1).all(is_escape)
 }
 
 /// Undoes `url_encode`. For a malformed `%` escape, `try_url_decode` gives NULL.
@@ -32,10 +33,13 @@ fn url_decode(text: &str, out: &mut String) -> Result<()> {
     if !has_whole_escapes(text) {
         return Err(errors::undecodable_url(text));
     }
-    for word in text.split('+') {
-        out.extend([&percent_decode_str(word).decode_utf8_lossy(), " "]);
+    let mut bytes = std::mem::take(out).into_bytes();
+    for word in text.as_bytes().split(|byte| *byte == b'+') {
+        bytes.extend(percent_decode(word));
+        bytes.push(b' ');
     }
-    out.pop();
+    bytes.pop();
+    *out = String::from_utf8(bytes).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into());
     Ok(())
 }
 
@@ -53,7 +57,10 @@ struct Url<'a> {
 /// Whether the text has only characters that may stand anywhere in a URL, and those in `also`.
 fn is_made_of(text: &str, also: &str) -> bool {
     let allowed = |c: char| match c.is_ascii() {
-        true => c.is_ascii_alphanumeric() || "-_.!~*'();:@&=+$,%".contains(c) || also.contains(c),
+        true => {
+            matches!(c, '!' | '$'..='.' | '0'..=';' | '=' | '@'..='Z' | '_' | 'a'..='z' | '~')
+                || also.chars().any(|other| other == c)
+        }
         false => !c.is_control() && !c.is_whitespace(),
     };
     text.chars().all(allowed)
@@ -107,7 +114,8 @@ fn server(authority: &str) -> Option<(Option<&str>, &str)> {
     };
     let is_label = |label: &str| {
         !label.is_empty()
-            && label.trim_matches('-') == label
+            && !label.starts_with('-')
+            && !label.ends_with('-')
             && label.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'-')
     };
     let name = host.strip_suffix('.').unwrap_or(host);

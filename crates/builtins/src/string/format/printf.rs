@@ -3,6 +3,7 @@
 //! Spark hands the formatter its internal values, so a date is its number of days and a timestamp its microseconds.
 
 use std::fmt::Write;
+use std::iter::repeat_n;
 
 use favilla_common::Error;
 use favilla_common::errors::unsupported;
@@ -22,7 +23,8 @@ enum Piece {
 struct Specifier {
     /// `None` for `%%`.
     argument: Option<usize>,
-    flags: String,
+    /// See [`flag_bit`].
+    flags: u32,
     width: usize,
     precision: Option<usize>,
     conversion: char,
@@ -32,14 +34,19 @@ fn invalid(problem: impl std::fmt::Display) -> Error {
     errors::illegal_argument(format_args!("The format string {problem}"))
 }
 
-fn take<'a>(rest: &mut &'a str, characters: &str) -> &'a str {
+/// Every flag lies within 32 places of the space.
+fn flag_bit(flag: char) -> u32 {
+    1 << (flag as u8 - b' ')
+}
+
+fn take<'a>(rest: &mut &'a str, wanted: impl Fn(&u8) -> bool) -> &'a str {
     let taken;
-    (taken, *rest) = rest.split_at(rest.find(|c| !characters.contains(c)).unwrap_or(rest.len()));
+    (taken, *rest) = rest.split_at(rest.bytes().take_while(wanted).count());
     taken
 }
 
 fn take_number(rest: &mut &str) -> Result<Option<usize>> {
-    let digits = take(rest, "0123456789");
+    let digits = take(rest, u8::is_ascii_digit);
     let number = (!digits.is_empty()).then(|| digits.parse::<i32>()).transpose();
     Ok(number.map_err(|_| invalid(format_args!("has the too large number {digits}")))?.map(|number| number as usize))
 }
@@ -51,7 +58,7 @@ fn parse(format: &str) -> Result<Vec<Piece>> {
         rest = specifier;
         let explicit = take_number(&mut rest)?.filter(|_| rest.starts_with('$'));
         rest = if explicit.is_some() { &rest[1..] } else { specifier };
-        let (flags, width) = (take(&mut rest, "-#+ 0,(<"), take_number(&mut rest)?);
+        let (flags, width) = (take(&mut rest, |byte| b"-#+ 0,(<".contains(byte)), take_number(&mut rest)?);
         let mut precision = None;
         if let Some(after) = rest.strip_prefix('.') {
             rest = after;
@@ -66,8 +73,9 @@ fn parse(format: &str) -> Result<Vec<Piece>> {
             None => ordinary.next(),
         };
         previous = argument.or(previous);
-        let specifier = Specifier { argument, flags: flags.into(), width: width.unwrap_or(0), precision, conversion };
-        specifier.check()?;
+        let bits = flags.chars().fold(0, |bits, flag| bits | flag_bit(flag));
+        let specifier = Specifier { argument, flags: bits, width: width.unwrap_or(0), precision, conversion };
+        specifier.check(flags)?;
         pieces.push(Piece::Field(specifier));
     }
     pieces.push(Piece::Text(rest.into()));
@@ -90,10 +98,10 @@ enum Argument<'a> {
 
 impl Specifier {
     fn has(&self, flag: char) -> bool {
-        self.flags.contains(flag)
+        self.flags & flag_bit(flag) != 0
     }
 
-    fn check(&self) -> Result<()> {
+    fn check(&self, written_flags: &str) -> Result<()> {
         let (flags, takes_precision) = match self.conversion {
             's' | 'S' | 'b' | 'B' => ("-<", true),
             'c' | 'C' | '%' => ("-<", false),
@@ -108,12 +116,12 @@ impl Specifier {
             }
             other => return Err(invalid(format_args!("has the unknown conversion %{other}"))),
         };
-        let conflicts =
-            (self.has('-') && self.has('0')) || (self.has('+') && self.has(' ')) || !self.flags.chars().all_unique();
+        let repeats = self.flags.count_ones() as usize != written_flags.len();
+        let conflicts = (self.has('-') && self.has('0')) || (self.has('+') && self.has(' ')) || repeats;
         let lacks_width = self.width == 0 && (self.has('-') || self.has('0'));
         if conflicts
             || lacks_width
-            || !self.flags.chars().all(|flag| flags.contains(flag))
+            || !written_flags.chars().all(|flag| flags.contains(flag))
             || (self.precision.is_some() && !takes_precision)
         {
             return Err(invalid(format_args!("has flags or a precision that do not suit %{}", self.conversion)));
@@ -169,13 +177,17 @@ impl Specifier {
             let upper = out[start..].to_uppercase();
             out.replace_range(start.., &upper);
         }
-        self.fill(start, if self.has('-') { out.len() } else { start }, " ", out);
+        self.fill(start, if self.has('-') { out.len() } else { start }, ' ', out);
         Ok(())
     }
 
     /// Brings what was written since `start` to the width, by inserting at `at`.
-    fn fill(&self, start: usize, at: usize, filler: &str, out: &mut String) {
-        out.insert_str(at, &filler.repeat(self.width.saturating_sub(out[start..].encode_utf16().count())));
+    fn fill(&self, start: usize, at: usize, filler: char, out: &mut String) {
+        const FEW: usize = 8;
+        match self.width.saturating_sub(out[start..].encode_utf16().take(self.width).count()) {
+            missing @ ..=FEW => (0..missing).for_each(|_| out.insert(at, filler)),
+            missing => out.insert_str(at, &String::from_iter(repeat_n(filler, missing))),
+        }
     }
 
     fn group(&self) -> i64 {
@@ -206,7 +218,7 @@ impl Specifier {
         let digits = out.len();
         let _ = if radix == 'o' { write!(out, "{bits:o}") } else { write!(out, "{bits:x}") };
         if self.has('0') {
-            self.fill(start, digits, "0", out);
+            self.fill(start, digits, '0', out);
         }
     }
 
@@ -228,7 +240,7 @@ impl Specifier {
         let start = out.len();
         let digits = self.write_sign_around(negative, out, magnitude);
         if self.has('0') {
-            self.fill(start, digits, "0", out);
+            self.fill(start, digits, '0', out);
         }
     }
 

@@ -1,7 +1,9 @@
 //! A compiled Java regular expression, which finds matches in the order that Java does.
 
+use std::cell::Cell;
 use std::ops::Range;
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use favilla_common::Result;
 use favilla_common::errors::{limit_exceeded, unsupported};
@@ -17,8 +19,23 @@ const MAX_BACKTRACKS: usize = 100_000_000;
 const MAX_COMPILED_BYTES: usize = 100 << 20;
 
 enum Engine {
-    Automaton(PerThread<regex::Regex>),
+    /// With a number that no other has.
+    Automaton(PerThread<regex::Regex>, u64),
     Backtracking(fancy_regex::Regex),
+}
+
+static NEXT_NUMBER: AtomicU64 = AtomicU64::new(0);
+
+/// Room for the groups of a match, which a thread keeps from row to row.
+#[derive(Default)]
+struct Scratch {
+    groups: Vec<Option<Range<usize>>>,
+    /// With the number of the automaton that they suit.
+    locations: Option<(u64, regex::CaptureLocations)>,
+}
+
+thread_local! {
+    static SCRATCH: Cell<Scratch> = Cell::default();
 }
 
 pub struct Matcher {
@@ -60,7 +77,7 @@ impl Engine {
             };
         }
         match regex::RegexBuilder::new(&translation.pattern).size_limit(MAX_COMPILED_BYTES).build() {
-            Ok(regex) => Ok(Self::Automaton(PerThread::new(regex))),
+            Ok(regex) => Ok(Self::Automaton(PerThread::new(regex), NEXT_NUMBER.fetch_add(1, Ordering::Relaxed))),
             Err(regex::Error::CompiledTooBig(_)) => {
                 Err(limit_exceeded("size of a compiled regular expression", "100 MB"))
             }
@@ -85,7 +102,7 @@ impl Matcher {
 
     fn compile(source: &str, function: &'static str) -> Result<Self> {
         let engine = Engine::new(source, function, Ending::Plain)?;
-        let class = if let Engine::Automaton(regex) = &engine { Class::new(source, regex) } else { None };
+        let class = if let Engine::Automaton(regex, _) = &engine { Class::new(source, regex) } else { None };
         Ok(Self { source: source.into(), function, engine, class, for_terminated: OnceLock::new(), after_empty: None })
     }
 
@@ -103,14 +120,14 @@ impl Matcher {
     /// The number of groups, without the whole match.
     pub fn group_count(&self) -> usize {
         match &self.engine {
-            Engine::Automaton(regex) => regex.captures_len() - 1,
+            Engine::Automaton(regex, _) => regex.captures_len() - 1,
             Engine::Backtracking(regex) => regex.captures_len() - 1,
         }
     }
 
     pub fn group_named(&self, name: &str) -> Option<usize> {
         match &self.engine {
-            Engine::Automaton(regex) => regex.capture_names().position(|group| group == Some(name)),
+            Engine::Automaton(regex, _) => regex.capture_names().position(|group| group == Some(name)),
             Engine::Backtracking(regex) => regex.capture_names().position(|group| group == Some(name)),
         }
     }
@@ -122,7 +139,7 @@ impl Matcher {
 
     pub fn is_match(&self, text: &str) -> Result<bool> {
         match self.engine(text)? {
-            Engine::Automaton(regex) => Ok(regex.is_match(text)),
+            Engine::Automaton(regex, _) => Ok(regex.is_match(text)),
             Engine::Backtracking(regex) => regex.is_match(text).map_err(gave_up),
         }
     }
@@ -137,7 +154,7 @@ impl Matcher {
 
     fn search(&self, text: &str, from: usize) -> Result<Option<Range<usize>>> {
         Ok(match self.engine(text)? {
-            Engine::Automaton(regex) => regex.find_at(text, from).map(|found| found.range()),
+            Engine::Automaton(regex, _) => regex.find_at(text, from).map(|found| found.range()),
             Engine::Backtracking(regex) => regex.find_from_pos(text, from).map_err(gave_up)?.map(|found| found.range()),
         })
     }
@@ -150,14 +167,15 @@ impl Matcher {
         with_groups: bool,
         mut visit: impl FnMut(Range<usize>, &Groups) -> Result<bool>,
     ) -> Result<()> {
-        let (mut from, mut groups, mut locations) = (0, Vec::new(), None);
-        let mut matcher = self;
+        let Scratch { mut groups, mut locations } = if with_groups { SCRATCH.take() } else { Scratch::default() };
+        let (mut matcher, mut from) = (self, 0);
         while from <= text.len() {
             let found = if with_groups {
                 groups.clear();
                 match matcher.engine(text)? {
-                    Engine::Automaton(regex) => {
-                        let locations = locations.get_or_insert_with(|| regex.capture_locations());
+                    Engine::Automaton(regex, number) => {
+                        locations.take_if(|(owner, _)| *owner != *number);
+                        let (_, locations) = locations.get_or_insert_with(|| (*number, regex.capture_locations()));
                         if regex.captures_read_at(locations, text, from).is_some() {
                             groups.extend(
                                 (0..locations.len()).map(|group| locations.get(group).map(|(start, end)| start..end)),
@@ -182,6 +200,9 @@ impl Matcher {
             if !visit(found, &groups)? {
                 break;
             }
+        }
+        if with_groups {
+            SCRATCH.set(Scratch { groups, locations });
         }
         Ok(())
     }
