@@ -95,6 +95,18 @@ def test_a_temporary_view_of_a_path_can_be_changed(spark, table):
     assert rows(spark.table("v")) == [(2, "yy")]
 
 
+def test_an_insert_through_a_view_does_not_misplace_values(spark, tmp_path):
+    path = str(tmp_path / "table")
+    spark.sql("SELECT 1 AS a, 2 AS b").write.format("delta").partitionBy("a").save(path)
+    frame = spark.read.format("delta").load(path)
+    frame.select("b", "a").createOrReplaceTempView("swapped")
+    with fails("FAVILLA_UNSUPPORTED"):
+        spark.sql("INSERT INTO swapped VALUES (10, 20)")
+    frame.createOrReplaceTempView("whole")
+    spark.sql("INSERT INTO whole VALUES (3, 4)")
+    assert rows(frame) == [(1, 2), (3, 4)]
+
+
 def test_a_failed_creation_leaves_the_name_free(sql):
     with fails("DIVIDE_BY_ZERO"):
         sql("CREATE TABLE t USING delta AS SELECT 1 / id AS a FROM range(9)")

@@ -54,3 +54,15 @@ def test_an_explicit_mode_still_decides_about_the_rows(spark, tmp_path):
     df = reader.csv(str(tmp_path / "data.csv"), "n int")
     assert [row.n for row in df.collect()] == [1, None]
     assert [line for line, *_ in kept(spark, tmp_path / "bad")] == [2]
+
+
+@pytest.mark.parametrize("name", ["data.json", "data.json.gz"])
+@pytest.mark.parametrize("mark", [b"", b"\xef\xbb\xbf"])
+def test_a_written_replacement_character_is_not_taken_for_a_bad_byte(spark, tmp_path, name, mark):
+    content = mark + b'{"a":"x\xef\xbf\xbd"}\n{"a":"\xff"}\n'
+    (tmp_path / name).write_bytes(gzip.compress(content) if name.endswith("gz") else content)
+    df = spark.read.json(str(tmp_path / name)).selectExpr("a", "CAST(_corrupt_record AS BINARY)")
+    assert [tuple(row) for row in df.collect()] == [("x\ufffd", None), (None, b'{"a":"\xff"}')]
+    df = spark.read.option("badRecordsPath", str(tmp_path / "bad")).json(str(tmp_path / name))
+    assert [row.a for row in df.collect()] == ["x\ufffd"]
+    assert [found[:2] for found in kept(spark, tmp_path / "bad")] == [(2, '{"a":"\ufffd"}')]

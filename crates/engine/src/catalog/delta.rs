@@ -47,10 +47,15 @@ impl Context {
         match &object.temporary {
             None => self.delta_table(&object, options),
             Some(Source::Files(files)) if !reads_history(&files.options) => Ok(self.delta_source(files)?.map(named)),
-            Some(Source::Frame(frame)) => match whole_table(frame.plan()) {
-                Some(root) => self.delta_at(root, Some(object.name()), options.clone()).map(Some),
-                None => Ok(None),
-            },
+            Some(Source::Frame(frame)) => {
+                let Some(root) = whole_table(frame.plan()) else { return Ok(None) };
+                let target = self.delta_at(root, Some(object.name()), options.clone())?;
+                // An insert goes by position, so the view must not have moved or repeated a column.
+                let stored = schema::visible(&target.log.current()?.definition.schema);
+                let is_in_order =
+                    frame.schema().iter().zip(stored.iter()).all(|(a, b)| self.same_name(&a.name, &b.name));
+                Ok(is_in_order.then_some(target))
+            }
             Some(_) => Ok(None),
         }
     }

@@ -1,6 +1,7 @@
 //! Writes the hybrid of run-length and bit-packed encoding that [`super::hybrid`] reads.
 
 use arrow::buffer::NullBuffer;
+use favilla_binary::put_varint;
 
 /// A shorter run costs more to decode than it saves.
 const MIN_RUN: usize = 24;
@@ -12,7 +13,7 @@ pub fn write_presence(rows: usize, nulls: Option<&NullBuffer>, out: &mut Vec<u8>
     let mut levels = Vec::new();
     match nulls {
         Some(nulls) if nulls.null_count() < rows => {
-            write_varint(rows.div_ceil(GROUP) << 1 | 1, &mut levels);
+            put_varint((rows.div_ceil(GROUP) as u64) << 1 | 1, &mut levels);
             let end = levels.len() + rows.div_ceil(GROUP);
             levels.extend(nulls.inner().bit_chunks().iter_padded().flat_map(u64::to_le_bytes));
             levels.truncate(end);
@@ -45,7 +46,7 @@ pub fn write_keys(keys: &[u32], distinct: usize, out: &mut Vec<u8>) {
 }
 
 fn write_run(value: u32, count: usize, width: usize, out: &mut Vec<u8>) {
-    write_varint(count << 1, out);
+    put_varint((count as u64) << 1, out);
     out.extend(&value.to_le_bytes()[..width.div_ceil(8)]);
 }
 
@@ -55,7 +56,7 @@ fn write_packed(values: &[u32], width: usize, out: &mut Vec<u8>) {
         return;
     }
     let groups = values.len().div_ceil(GROUP);
-    write_varint(groups << 1 | 1, out);
+    put_varint((groups as u64) << 1 | 1, out);
     let (mut at, end) = (out.len(), out.len() + groups * width);
     out.resize(end + 8, 0);
     let (mut word, mut bits) = (0u64, 0);
@@ -66,12 +67,4 @@ fn write_packed(values: &[u32], width: usize, out: &mut Vec<u8>) {
         (at, word, bits) = (at + bits / 8, word >> (bits / 8 * 8), bits % 8);
     }
     out.truncate(end);
-}
-
-fn write_varint(mut value: usize, out: &mut Vec<u8>) {
-    while value >= 0x80 {
-        out.push(value as u8 | 0x80);
-        value >>= 7;
-    }
-    out.push(value as u8);
 }

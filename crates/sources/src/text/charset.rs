@@ -35,6 +35,11 @@ impl Charset {
         Ok(Self::given(options)?.unwrap_or(Self::UTF_8))
     }
 
+    /// UTF-8 as [`Self::Raw`], and any other encoding as it is.
+    pub fn keeping_bytes(self) -> Self {
+        if self == Self::UTF_8 { Self::Raw } else { self }
+    }
+
     fn named(label: &str) -> Option<Self> {
         Some(match label.to_lowercase().replace(['-', '_'], "").as_str() {
             "iso88591" | "latin1" => Self::Latin1,

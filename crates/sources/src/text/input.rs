@@ -6,7 +6,7 @@ use std::io::{BufRead, BufReader, Read};
 use std::ops::Range;
 
 use favilla_common::errors::limit_exceeded;
-use favilla_common::{Error, Options, Result};
+use favilla_common::{Error, Options, Result, raw_text};
 use itertools::Itertools;
 
 use super::charset::{Charset, Decoder};
@@ -98,7 +98,7 @@ pub struct TextInput {
     source: Option<Box<dyn Read + Send>>,
     decoder: Decoder,
     /// Whether a byte-order mark chooses the encoding, as it may where the file is read in one piece.
-    obeys_mark: bool,
+    pub obeys_mark: bool,
     pub keeps_mark: bool,
     is_fresh: bool,
     /// Without one, a line ends at `\n`, `\r\n` or `\r`.
@@ -194,6 +194,15 @@ impl TextInput {
         &self.text[self.record.clone()]
     }
 
+    /// Whether that record has bytes that are no text. Only in [`Charset::Raw`] are they told from a written U+FFFD.
+    pub fn is_record_undecodable(&self) -> bool {
+        self.garbling == Some(Garbling::Undecodable)
+            && match self.decoder.charset() {
+                Charset::Raw => str::from_utf8(&raw_text::to_bytes(self.record())).is_err(),
+                _ => self.record().contains(char::REPLACEMENT_CHARACTER),
+            }
+    }
+
     /// Takes a record, which is this range of [`Self::rest`], and `ending` bytes after it.
     #[inline]
     pub fn take(&mut self, record: Range<usize>, ending: usize) {
@@ -246,7 +255,8 @@ impl TextInput {
         let (charset, head) = (self.decoder.charset(), &self.chunk[..]);
         let zeros = head.iter().take(64).filter(|byte| **byte == 0).count();
         match Charset::by_mark(head) {
-            Some(marked) if self.obeys_mark && charset != Charset::Raw => self.decoder = Decoder::new(marked),
+            Some(marked) if marked.keeping_bytes() == charset => {}
+            Some(marked) if self.obeys_mark => self.decoder = Decoder::new(marked),
             _ if !charset.extends_ascii() => {}
             Some(marked) if !marked.extends_ascii() => self.garbling = Some(Garbling::Wide),
             _ if zeros >= 2 && zeros * 5 >= head.len().min(64) * 2 => self.garbling = Some(Garbling::Wide),

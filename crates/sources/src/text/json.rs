@@ -10,7 +10,7 @@ use favilla_records::json::{Inference, Parser, Writer};
 use favilla_records::{Cells, Fault};
 
 use super::charset::Charset;
-use super::input::{self, Garbling, TextInput};
+use super::input::{self, TextInput};
 use super::output::{Spelling, TextOutput};
 use super::reading::{self, Reader};
 use super::survey::{Sampler, Survey};
@@ -107,7 +107,7 @@ impl Records {
     fn open(file: &InputFile, range: Range<u64>, options: &Options) -> Result<Self> {
         let is_whole = options.flag("multiLine")? == Some(true) || options.get("explodeEmbeddedArray").is_some();
         let charset = if is_whole { input::document_charset(file, options)? } else { Charset::of(options)? };
-        Ok(Self { input: TextInput::lines(file, range, charset, options)?, is_whole })
+        Ok(Self { input: TextInput::lines(file, range, charset.keeping_bytes(), options)?, is_whole })
     }
 
     fn next(&mut self) -> Result<bool> {
@@ -116,7 +116,7 @@ impl Records {
 
     /// Unlike a CSV record, one of JSON is malformed if it has bytes that are no text.
     fn is_undecodable(&self) -> bool {
-        self.input.garbling == Some(Garbling::Undecodable) && self.input.record().contains(char::REPLACEMENT_CHARACTER)
+        self.input.is_record_undecodable()
     }
 }
 

@@ -50,6 +50,7 @@ impl Format for Lines {
             TextInput::lines(&split.input, split.start..split.end, charset(&split.options)?, &split.options)?;
         let (whole, is_wanted) = (split.options.flag("wholetext")?.unwrap_or(false), !split.columns.is_empty());
         input.keeps_mark = whole;
+        input.obeys_mark &= charset(&split.options)? != Charset::Raw;
         let mut has_advised = false;
         Ok(selector.apply_to(batches(move || {
             let (mut lines, mut rows) = (StringViewBuilder::new(), 0);
@@ -81,7 +82,7 @@ impl Format for Lines {
 
 /// Lines in UTF-8 keep their bytes, whatever those are.
 fn charset(options: &Options) -> Result<Charset> {
-    Ok(Some(Charset::of(options)?).filter(|charset| *charset != Charset::UTF_8).unwrap_or(Charset::Raw))
+    Charset::of(options).map(Charset::keeping_bytes)
 }
 
 impl Spelling for Lines {

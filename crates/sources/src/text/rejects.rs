@@ -7,7 +7,7 @@ use std::fmt::Write;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::ops::Range;
 
-use favilla_common::{Options, Result};
+use favilla_common::{Options, Result, raw_text};
 use favilla_records::Fault;
 use favilla_records::json::write_string;
 
@@ -69,7 +69,7 @@ impl Rejects {
         write!(self.text, ",\"line\":{},\"reason\":", input.line()?).expect("a string takes any text");
         write_string(&fault.to_string(), &mut self.text);
         self.text.push_str(",\"record\":");
-        write_string(input.record(), &mut self.text);
+        write_string(&String::from_utf8_lossy(&raw_text::to_bytes(input.record())), &mut self.text);
         self.text.push_str("}\n");
         if self.text.len() >= FILE_BYTES { self.flush() } else { Ok(()) }
     }
