@@ -1,8 +1,10 @@
 """Writers that change one Delta table at the same time."""
 
+import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from functools import partial
 
 import deltalake
 import pyarrow as pa
@@ -114,3 +116,42 @@ def test_what_conflicts(table, action, isolation, condition):
     with fails(condition) if condition else ExitStack():
         merge_while(table, action)
     assert (("a", 7) in table.rows()) == (condition is None)
+
+
+def meanwhile(table, action) -> str:
+    """SQL for the number 0, whose computation runs `action`."""
+
+    def interfere():
+        action()
+        return 0
+
+    table.spark.udf.register("interfere", F.udf(interfere, "int").asNondeterministic())
+    return "interfere()"
+
+
+def test_a_subquery_of_the_table_reads_all_of_it(table):
+    table.create("p STRING, n INT", "PARTITIONED BY (p)", "('a', 0)")
+    path, append = table.path, append_to("b")
+    zero = meanwhile(table, lambda: append(path))
+    with fails("DELTA_CONCURRENT_APPEND"):
+        table.sql(f"UPDATE {{t}} SET n = (SELECT count(*) FROM {{t}}) + {zero} WHERE p = 'a'")
+
+
+def test_a_new_definition_conflicts_with_a_blind_append(table):
+    table.create("n INT", "TBLPROPERTIES (delta.isolationLevel = 'WriteSerializable')", "(1)")
+    table.sql("INSERT INTO {t} VALUES (2)")
+    commit, text = table.commit(2), table.commit(2).read_text()
+    commit.unlink()
+    zero = meanwhile(table, lambda: commit.write_text(text))
+    with fails("DELTA_CONCURRENT_APPEND"):
+        table.write(f"SELECT array({zero}) AS n", "overwrite", overwriteSchema=True)
+    table.holds((1,), (2,))
+
+
+def test_a_repeated_write_that_races_to_create_the_table_counts_once(spark, table, tmp_path):
+    first, path = Table(spark, tmp_path / "first"), table.path
+    first.write("SELECT 0 AS n", txnAppId="job", txnVersion=1)
+    zero = meanwhile(table, partial(shutil.copytree, first.path, path, dirs_exist_ok=True))
+    with fails("DELTA_CONCURRENT_TRANSACTION"):
+        table.write(f"SELECT {zero} AS n", txnAppId="job", txnVersion=1)
+    table.holds((0,))

@@ -2,6 +2,9 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+from pyspark.errors import PySparkException
+
 from tests.python.delta_tables import fails, rows
 
 FEATURES = "delta.enableDeletionVectors = true, delta.enableChangeDataFeed = true"
@@ -35,3 +38,29 @@ def test_eight_writers_lose_no_commit(spark, bucket):
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(append, range(16)))
     assert sorted(rows(spark.read.load(f"{bucket}/t", "delta"))) == [(n,) for n in range(16)]
+
+
+def test_a_commit_that_is_stored_but_reported_as_failed_succeeds(spark, s3, bucket):
+    lost = []
+
+    def store_and_fail(request):
+        if request.method == "PUT" and request.path.endswith("00.json") and not lost:
+            lost.append(request)
+            s3.put(f"s3a:/{request.path}", request.environ["wsgi.input"].read())
+            return "500 Internal Server Error"
+
+    spark.conf.set("fs.s3a.retry.limit", "0")
+    with s3.watch(store_and_fail):
+        spark.range(1).write.format("delta").save(f"{bucket}/t")
+    assert lost
+    assert rows(spark.read.load(f"{bucket}/t", "delta")) == [(0,)]
+
+
+def test_a_store_that_would_overwrite_a_commit_is_refused(spark, s3, bucket):
+    with (
+        s3.watch(lambda request: request.environ.pop("HTTP_IF_NONE_MATCH", None) and None),
+        pytest.raises(PySparkException, match="ignores conditional writes"),
+    ):
+        spark.range(1).write.format("delta").save(f"{bucket}/t")
+    spark.range(1).write.format("delta").save(f"{bucket}/t")
+    assert rows(spark.read.load(f"{bucket}/t", "delta")) == [(0,)]

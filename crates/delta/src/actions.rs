@@ -10,6 +10,9 @@ use serde_json::Value as Json;
 
 use crate::errors;
 
+/// Keeps sums of sizes in range.
+const MAX_FILE_BYTES: u64 = 16 << 40;
+
 /// Has one of its parts, or none if it is of a kind that we need not know.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -43,7 +46,7 @@ pub struct LogFile {
     /// By the physical names of the columns.
     #[serde(default, deserialize_with = "or_default")]
     pub partition_values: BTreeMap<String, Option<String>>,
-    #[serde(default, deserialize_with = "or_default")]
+    #[serde(default, deserialize_with = "file_size")]
     pub size: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub modification_time: Option<i64>,
@@ -134,6 +137,11 @@ impl Default for FileFormat {
 /// Writers spell "nothing" as null, or leave the key out.
 fn or_default<'de, D: Deserializer<'de>, T: Default + Deserialize<'de>>(deserializer: D) -> Result<T, D::Error> {
     Option::deserialize(deserializer).map(Option::unwrap_or_default)
+}
+
+fn file_size<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u64, D::Error> {
+    let size: u64 = or_default(deserializer)?;
+    if size <= MAX_FILE_BYTES { Ok(size) } else { Err(serde::de::Error::custom("a file is said to exceed 16 TB")) }
 }
 
 fn without_nulls<'de, D: Deserializer<'de>>(deserializer: D) -> Result<BTreeMap<String, String>, D::Error> {

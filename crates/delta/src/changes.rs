@@ -40,13 +40,24 @@ pub fn read(log: &Log, start: i64, end: Option<i64>) -> Result<(Definition, [Fil
         } else if is_redefined && !then.is_kept_in(&read_as) {
             return Err(errors::changes_of_other_schema(version));
         }
-        let stamp = [Value::Int(version), times.get(&version).map_or(Value::Null, |time| Value::Int(time * 1000))];
+        // The files that the first commit removes may be older than its definition.
+        if version == start && version > 0 && is_replaced(&actions) {
+            let before = &log.at(version - 1)?.definition;
+            let has_other_partitions = before.metadata.partition_columns != read_as.metadata.partition_columns;
+            if has_other_partitions || read_as.is_mapped() && !before.is_kept_in(&read_as) {
+                return Err(errors::changes_of_other_schema(version));
+            }
+        }
+        let stamp = [
+            Value::Int(version),
+            times.get(&version).map_or(Value::Null, |time| Value::Int(time.saturating_mul(1000))),
+        ];
         let stamped = |mut file: DataFile| {
             file.partition_values.extend(stamp.clone());
             file
         };
         let changes = actions.iter().filter_map(|action| action.cdc.clone()).collect_vec();
-        if changes.is_empty() {
+        if changes.is_empty() && !is_idle_merge(&actions) {
             implied.files.extend(implied_changes(log, &read_as, version, &actions)?.into_iter().map(stamped));
         }
         recorded.files.extend(log.file_table(&read_as, &changes)?.files.into_iter().map(stamped));
@@ -67,6 +78,17 @@ pub fn read(log: &Log, start: i64, end: Option<i64>) -> Result<(Definition, [Fil
     }
     let schema = [&schema::nullable(&read_as.schema)[..], &added].concat().into();
     Ok((Definition { schema, ..read_as }, [recorded, implied]))
+}
+
+fn is_replaced(actions: &[Action]) -> bool {
+    actions.iter().any(|action| action.meta_data.is_some()) && actions.iter().any(|action| action.remove.is_some())
+}
+
+/// Delta Lake's `MERGE` may copy files although no clause applied, and then writes no change files.
+fn is_idle_merge(actions: &[Action]) -> bool {
+    let counts = ["numTargetRowsInserted", "numTargetRowsUpdated", "numTargetRowsDeleted"];
+    let mut said = actions.iter().filter_map(|action| action.commit_info.as_ref());
+    said.any(|info| info["operation"] == "MERGE" && counts.iter().all(|count| info["operationMetrics"][*count] == "0"))
 }
 
 /// Each file has the kind of its change as one more partition value.

@@ -6,6 +6,7 @@ use std::error::Error;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
+use arrow::array::{Array, AsArray, RecordBatch};
 use arrow::datatypes::{DataType, Field, Schema};
 use arrow::json::writer::LineDelimited;
 use arrow::json::{ReaderBuilder, WriterBuilder};
@@ -15,9 +16,10 @@ use favilla_sources::store::{self, Location};
 use itertools::Itertools;
 use parquet::arrow::arrow_reader::{ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
 use parquet::arrow::{ArrowWriter, ProjectionMask};
-use parquet::basic::Compression;
+use parquet::basic::{Compression, ConvertedType, Type as Physical};
 use parquet::file::properties::WriterProperties;
 use parquet::file::reader::ChunkReader;
+use parquet::schema::types::ColumnDescriptor;
 use serde_json::json;
 
 use crate::actions::{self, Action, LogFile};
@@ -28,6 +30,8 @@ use crate::snapshot::State;
 use crate::{Log, Snapshot, errors, files, now};
 
 const BATCH_ROWS: usize = 4096;
+/// Some writers put statistics only in this struct, and not in text.
+const TYPED_STATISTICS: &str = "stats_parsed";
 const DAY: i64 = 86_400_000;
 
 pub fn read(log: &Log, file: &Location, state: &mut State) -> Result<()> {
@@ -44,36 +48,64 @@ pub fn read(log: &Log, file: &Location, state: &mut State) -> Result<()> {
 
 fn read_actions(file: &Location, visit: &mut dyn FnMut(Action)) -> Result<()> {
     let content = file.get()?.ok_or_else(|| errors::damaged_log(file, "it is missing"))?;
-    let mut visit_text = |text: &[u8]| actions::parse(text, file).map(|all| all.into_iter().for_each(&mut *visit));
     if file.name().ends_with(".json") {
-        return visit_text(&content);
+        return actions::parse(&content, file).map(|all| all.into_iter().for_each(visit));
     }
     // The Parquet library may panic on a damaged file.
-    let outcome = catch_unwind(AssertUnwindSafe(|| as_json(content, &mut visit_text)));
+    let outcome = catch_unwind(AssertUnwindSafe(|| read_parquet(content, file, visit)));
     outcome
         .unwrap_or_else(|_| Err("it is malformed".into()))
         .map_err(|error| favilla_common::Error::find_in(&*error).unwrap_or_else(|| errors::damaged_log(file, error)))
 }
 
-fn as_json(
+fn read_parquet(
     content: impl ChunkReader + 'static,
-    visit: &mut dyn FnMut(&[u8]) -> Result<()>,
+    file: &Location,
+    visit: &mut dyn FnMut(Action),
 ) -> Result<(), Box<dyn Error>> {
     let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
     let reader = ParquetRecordBatchReaderBuilder::try_new_with_options(content, options)?;
-    let is_wanted = |path: &[String]| {
-        ["add", "remove", "metaData", "protocol", "txn", "sidecar"].contains(&path[0].as_str())
-            && path.get(1).is_none_or(|field| !field.ends_with("_parsed"))
-    };
-    let leaves = reader.parquet_schema().columns().iter().positions(|column| is_wanted(column.path().parts()));
+    let leaves = reader.parquet_schema().columns().iter().positions(|column| is_wanted(column));
     let mask = ProjectionMask::leaves(reader.parquet_schema(), leaves);
     for batch in reader.with_projection(mask).with_batch_size(BATCH_ROWS).build()? {
+        let batch = batch?;
         // A partition value that is NULL must keep its key.
-        let mut writer = WriterBuilder::new().with_explicit_nulls(true).build::<_, LineDelimited>(vec![]);
-        writer.write(&batch?)?;
-        visit(&writer.into_inner())?;
+        let mut actions = actions::parse(&as_json(&batch, true)?, file)?;
+        let lacks_text = |add: &Arc<LogFile>| add.stats.is_none();
+        let typed = batch.column_by_name("add").and_then(|add| add.as_struct_opt()?.column_by_name(TYPED_STATISTICS));
+        if let Some(typed) = typed.and_then(|typed| typed.as_struct_opt())
+            && actions.iter().any(|action| action.add.as_ref().is_some_and(lacks_text))
+        {
+            let fields = typed.fields().iter().map(|field| Field::clone(field).with_nullable(true)).collect_vec();
+            let lines = as_json(&RecordBatch::try_new(Schema::new(fields).into(), typed.columns().to_vec())?, false)?;
+            for (row, (action, line)) in actions.iter_mut().zip(std::str::from_utf8(&lines)?.lines()).enumerate() {
+                if let Some(add) = action.add.as_mut().filter(|add| lacks_text(add) && typed.is_valid(row)) {
+                    Arc::make_mut(add).stats = Some(line.into());
+                }
+            }
+        }
+        actions.into_iter().for_each(&mut *visit);
     }
     Ok(())
+}
+
+fn is_wanted(column: &ColumnDescriptor) -> bool {
+    match column.path().parts().iter().map(String::as_str).collect_vec()[..] {
+        // Only bounds whose JSON is exact and means the same to all readers.
+        ["add", TYPED_STATISTICS, ..] => match column.physical_type() {
+            Physical::BOOLEAN | Physical::INT32 | Physical::INT64 | Physical::DOUBLE => true,
+            _ => matches!(column.converted_type(), ConvertedType::UTF8 | ConvertedType::DECIMAL),
+        },
+        [_, field, ..] if field.ends_with("_parsed") => false,
+        ["add" | "remove" | "metaData" | "protocol" | "txn" | "sidecar", ..] => true,
+        _ => false,
+    }
+}
+
+fn as_json(batch: &RecordBatch, with_nulls: bool) -> Result<Vec<u8>, Box<dyn Error>> {
+    let mut writer = WriterBuilder::new().with_explicit_nulls(with_nulls).build::<_, LineDelimited>(vec![]);
+    writer.write(batch)?;
+    Ok(writer.into_inner())
 }
 
 fn schema(is_v2: bool) -> Schema {

@@ -14,6 +14,9 @@ use crate::actions::{Action, AppVersion, LogFile};
 use crate::properties::{APPEND_ONLY, CHECKPOINT_INTERVAL, ISOLATION};
 use crate::{Definition, Log, Snapshot, checkpoint, errors, now};
 
+/// An empty file in the log, which is created twice to see that the store refuses the second time.
+const PROBE: &str = ".conditional_write";
+
 /// What the history shows of a commit.
 #[derive(Default)]
 pub struct Operation {
@@ -95,27 +98,37 @@ impl Transaction {
             // A power cut must not leave a commit that has lost the old rows and the new ones.
             store::each(&self.added, |file| self.log.locate(file)?.sync())?;
         }
+        let probe = self.log.folder.join(PROBE);
+        probe.check_exclusive(vec![]).or_else(|_| probe.check_exclusive(vec![]))?;
         let mut old = self.base.as_ref().map(|base| base.definition.clone());
         let mut definition = self.definition.clone();
         let mut version = self.base.as_ref().map_or(0, |base| base.version + 1);
         let mut newest = self.check_same_table()?;
         let id = uuid::Uuid::new_v4().to_string();
+        let is_ours = |actions: &[Action]| {
+            actions.iter().filter_map(|action| action.commit_info.as_ref()).any(|info| info["txnId"] == *id)
+        };
         loop {
             if version > newest {
                 let content = self.content(&definition, old.as_ref(), self.information(operation, reads, &id))?;
-                if self.log.commit_file(version).put_if_absent(content)? {
-                    break;
+                match self.log.commit_file(version).put_if_absent(content) {
+                    Ok(true) => break,
+                    Ok(false) => {}
+                    // Only the answer was lost. A program that saw an error would write its rows again.
+                    Err(_) if matches!(self.log.commit(version), Ok(Some(found)) if is_ours(&found)) => break,
+                    Err(error) => return Err(error),
                 }
             }
             let winner = self.log.commit(version)?.ok_or_else(|| errors::metadata_changed(version))?;
             // A store that repeats a request whose answer was lost finds the name taken by that very request.
-            if winner.iter().filter_map(|action| action.commit_info.as_ref()).any(|info| info["txnId"] == *id) {
+            if is_ours(&winner) {
                 break;
             }
             if version == 0
                 && self.shares_creation
                 && let Some(theirs) = self.alike(&winner)
             {
+                self.check_application(version, &winner)?;
                 (old, definition) = (Some(theirs.clone()), theirs);
             } else {
                 self.check_conflicts(version, &winner, reads)?;
@@ -170,11 +183,13 @@ impl Transaction {
             _ => Ok(!files.is_empty() && matches!(reads, Reads::All)),
         };
         let is_blind = winner.iter().filter_map(|a| a.commit_info.as_ref()).any(|info| info["isBlindAppend"] == true);
-        let ignores_adds = !self.changes_data || is_blind && self.isolation() == "WriteSerializable";
+        // Rows that came first may not fit new columns or constraints.
+        let keeps_metadata =
+            self.base.as_ref().is_some_and(|base| base.definition.metadata == self.definition.metadata);
+        let ignores_adds = !self.changes_data || is_blind && keeps_metadata && self.isolation() == "WriteSerializable";
         let added = winner.iter().filter_map(|a| a.add.clone()).filter(|file| file.data_change && !ignores_adds);
         let gone: HashSet<_> = winner.iter().filter_map(|action| Some(action.remove.as_ref()?.key())).collect();
         let known = |key: &str| self.base.as_ref()?.state.files.get(key).cloned();
-        let is_ours = |txn: &AppVersion| self.application.as_ref().is_some_and(|(id, _)| *id == txn.app_id);
         if winner.iter().any(|action| action.protocol.is_some()) {
             Err(errors::protocol_changed(version))
         } else if winner.iter().any(|action| action.meta_data.is_some()) {
@@ -185,10 +200,16 @@ impl Transaction {
             Err(errors::concurrent_delete_read(version))
         } else if self.removed.iter().any(|file| gone.contains(&file.key())) {
             Err(errors::concurrent_delete_delete(version))
-        } else if winner.iter().filter_map(|action| action.txn.as_deref()).any(is_ours) {
-            Err(errors::concurrent_transaction(version))
         } else {
-            Ok(())
+            self.check_application(version, winner)
+        }
+    }
+
+    fn check_application(&self, version: i64, winner: &[Action]) -> Result<()> {
+        let is_ours = |txn: &AppVersion| self.application.as_ref().is_some_and(|(id, _)| *id == txn.app_id);
+        match winner.iter().filter_map(|action| action.txn.as_deref()).any(is_ours) {
+            true => Err(errors::concurrent_transaction(version)),
+            false => Ok(()),
         }
     }
 

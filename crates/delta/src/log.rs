@@ -89,7 +89,7 @@ impl Listing {
 /// The version that a file's name starts with, and the rest of the name.
 pub(crate) fn numbered(entry: &Entry) -> Option<(i64, &str)> {
     let (digits, rest) = entry.location.name().split_once('.').filter(|(digits, _)| digits.len() == 20)?;
-    Some((digits.parse().ok().filter(|version| *version >= 0)?, rest))
+    Some((digits.parse().ok().filter(|version| (0..i64::MAX / 2).contains(version))?, rest))
 }
 
 impl Log {
@@ -238,12 +238,24 @@ impl Log {
         }
     }
 
-    fn replay(&self, listing: &Listing, version: i64) -> Result<Arc<Snapshot>> {
-        let (mut state, mut first) = (State::default(), 0);
-        if let Some((&start, parts)) = listing.checkpoints.range(..=version).next_back() {
-            parts.iter().try_for_each(|part| checkpoint::read(self, part, &mut state))?;
-            first = start + 1;
+    /// The state in the last checkpoint up to `version` that is whole, and the first commit that it lacks.
+    fn starting_point(&self, listing: &Listing, version: i64) -> Result<(State, i64)> {
+        let Some((&start, parts)) = listing.checkpoints.range(..=version).next_back() else {
+            return Ok((State::default(), 0));
+        };
+        let mut state = State::default();
+        match parts.iter().try_for_each(|part| checkpoint::read(self, part, &mut state)) {
+            Err(error) if error.is("FAVILLA_DELTA_LOG_DAMAGED") => {
+                let all = self.listing()?;
+                let earlier = favilla_common::stack::grow(|| self.starting_point(&all, start - 1)).ok();
+                earlier.filter(|(_, first)| (*first..=start).all(|at| all.commits.contains_key(&at))).ok_or(error)
+            }
+            outcome => outcome.map(|()| (state, start + 1)),
         }
+    }
+
+    fn replay(&self, listing: &Listing, version: i64) -> Result<Arc<Snapshot>> {
+        let (mut state, first) = self.starting_point(listing, version)?;
         self.each_commit(first..=version, |_, actions| {
             actions.into_iter().for_each(|action| state.apply(action));
             Ok(())

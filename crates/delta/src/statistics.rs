@@ -18,6 +18,8 @@ use crate::LogFile;
 
 /// How many characters of a string are kept.
 const PREFIX: usize = 32;
+/// A greater count is damaged, and sums of such counts would overflow.
+const MAX_ROWS: u64 = 1 << 40;
 const DAY_SECONDS: i64 = 86_400;
 
 /// A column that is no struct, or such a field within structs.
@@ -201,7 +203,7 @@ pub(crate) fn rows(file: &LogFile) -> Option<u64> {
         #[serde(rename = "numRecords")]
         rows: u64,
     }
-    serde_json::from_str::<Count>(file.stats.as_ref()?).ok().map(|count| count.rows)
+    serde_json::from_str::<Count>(file.stats.as_ref()?).ok().map(|count| count.rows).filter(|rows| *rows <= MAX_ROWS)
 }
 
 /// The file's statistics, marked as no longer being exact.

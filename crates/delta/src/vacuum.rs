@@ -25,7 +25,16 @@ impl Garbage {
         // After the search, so that whatever was committed during it counts.
         let snapshot = log.current()?;
         snapshot.definition.check_writable()?;
-        let recent = snapshot.state.removed.values().filter(|file| file.deletion_timestamp.unwrap_or(0) > cutoff);
+        let mut removed = snapshot.state.removed.values().cloned().collect_vec();
+        // Checkpoints forget a removed file after the table's own retention.
+        if retention > snapshot.definition.file_retention()? {
+            let commits = log.listing()?.commits.into_iter().filter(|(_, entry)| entry.modified_micros / 1000 > cutoff);
+            log.each_commit(commits.map(|(version, _)| version), |_, actions| {
+                removed.extend(actions.into_iter().filter_map(|action| action.remove));
+                Ok(())
+            })?;
+        }
+        let recent = removed.iter().filter(|file| file.deletion_timestamp.unwrap_or(0) > cutoff);
         let mut needed = HashSet::new();
         for file in snapshot.state.files.values().chain(recent) {
             let vector = file.deletion_vector.as_ref().map(|vector| vectors::location(log, vector)).transpose()?;

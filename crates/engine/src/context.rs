@@ -36,6 +36,8 @@ pub struct Context {
     pub(crate) temporary_read: RefCell<Vec<(&'static str, Name)>>,
     /// Whether analysis has found any table or view.
     pub(crate) tables_read: Cell<bool>,
+    /// What `current_timestamp` gives in all the queries of a statement that runs several.
+    pub(crate) clock: Cell<Option<i64>>,
     pub(crate) control: QueryControl,
 }
 
@@ -58,8 +60,8 @@ impl Context {
         expansion: Expansion,
         control: QueryControl,
     ) -> Self {
-        let (temporary_read, tables_read) = Default::default();
-        Self { session, state, global_views, expansion, temporary_read, tables_read, control }
+        let (temporary_read, tables_read, clock) = Default::default();
+        Self { session, state, global_views, expansion, temporary_read, tables_read, clock, control }
     }
 
     /// A context that starts as this one is, and has read nothing.
@@ -150,8 +152,18 @@ impl Context {
         Handle::current().block_on(backend.keep(&plan, level, self.config(), self.control.clone()))
     }
 
+    /// Stops the clock for the queries that `work` runs.
+    pub(crate) fn at_one_instant<T>(&self, work: impl FnOnce() -> T) -> T {
+        let outer = self.clock.replace(Some(favilla_functions::datetime::now()));
+        let outcome = work();
+        self.clock.set(outer);
+        outcome
+    }
+
     pub(crate) fn optimize_as_it_is(&self, plan: &Plan) -> Result<Plan> {
-        let plan = favilla_optimizer::run_recursions(plan, &|step| self.run(step))?;
+        let now = self.clock.get().map(|now| favilla_plan::Expr::literal(now, favilla_common::DataType::Timestamp));
+        let plan = now.map_or_else(|| plan.clone(), |now| favilla_optimizer::set_clock(plan, &now));
+        let plan = favilla_optimizer::run_recursions(&plan, &|step| self.run(step))?;
         favilla_optimizer::optimize(&plan, self.config())
     }
 }

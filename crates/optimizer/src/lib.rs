@@ -30,6 +30,7 @@ mod traverse;
 
 pub use describe::{describe_expr, describe_plan};
 pub use estimate::{Estimate, Estimator};
+pub use expressions::set_clock;
 pub use recursion::{run_recursions, sketch_recursions};
 pub use schedule::optimize;
 pub use traverse::map_nested;

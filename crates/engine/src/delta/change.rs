@@ -3,11 +3,13 @@
 //! A first query finds the positions of the rows that change. Later ones read exactly those rows, or all the others, of
 //! the files that hold them. So each condition is evaluated once, and only those files are rewritten.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use arrow::array::AsArray;
 use arrow::datatypes::{Int32Type, Int64Type};
+use favilla_analyzer::Analyzed;
 use favilla_common::errors::unsupported;
 use favilla_common::{DataType, Field, Result, Value, names};
 use favilla_delta::{Definition, LogFile, Operation, Reads, Rows, Snapshot, Transaction, schema, vectors};
@@ -63,6 +65,8 @@ pub struct Rewrite<'a> {
     pub updated: Selection,
     /// The number of rows that were written again as they were.
     pub copied: u64,
+    /// Whether a subquery reads the table too, so that any of its rows may matter.
+    has_own_subquery: Cell<bool>,
 }
 
 impl<'a> Rewrite<'a> {
@@ -78,6 +82,7 @@ impl<'a> Rewrite<'a> {
             deleted,
             updated,
             copied: 0,
+            has_own_subquery: Cell::new(false),
         }
     }
 
@@ -87,6 +92,14 @@ impl<'a> Rewrite<'a> {
             Some((ctes, recursive)) => RelationKind::With { ctes, recursive, body }.into(),
             None => body,
         }
+    }
+
+    fn analyze(&self, body: Relation) -> Result<Analyzed> {
+        let (query, root) = (self.context.analyze(&self.scoped(body))?, self.target.log.root.to_string());
+        if scans(query.plan()).iter().any(|s| Snapshot::is_followed_by(&s.table) && s.table.roots.contains(&root)) {
+            self.has_own_subquery.set(true);
+        }
+        Ok(query)
     }
 
     /// Rows under the names that the statement knows the table by.
@@ -151,8 +164,8 @@ impl<'a> Rewrite<'a> {
         let open = conditions.iter().position(Option::is_none).unwrap_or(conditions.len());
         let cases = conditions[..open].iter().flatten().enumerate().flat_map(|(at, test)| [test.clone(), int(at)]);
         let choice = if open == 0 { int(0) } else { call("when", cases.chain([int(open)])) };
-        let query = self.scoped(query.select([column_of(TARGET, FILE), column_of(TARGET, ROW), choice]));
-        let mut batches = self.context.execute(self.context.analyze(&query)?.plan())?;
+        let query = self.analyze(query.select([column_of(TARGET, FILE), column_of(TARGET, ROW), choice]))?;
+        let mut batches = self.context.execute(query.plan())?;
         let (mut found, mut count) = (vec![Selection::default(); conditions.len() + 1], 0);
         while let Some(batch) = Handle::current().block_on(batches.try_next())? {
             let [files, choices] = [0, 2].map(|at| batch.column(at).as_primitive::<Int32Type>().values());
@@ -177,7 +190,7 @@ impl<'a> Rewrite<'a> {
         let Some(condition) = condition else { return Ok(Some((0..self.files.len()).collect())) };
         let mut fields =
             self.definition.partitions().into_iter().map(|at| self.definition.schema[at].clone()).collect_vec();
-        let filtered = self.context.analyze(&self.scoped(self.rows_of(&[])?.filter(condition.clone())))?;
+        let filtered = self.analyze(self.rows_of(&[])?.filter(condition.clone()))?;
         let is_simple = |test: &favilla_plan::Expr| {
             test.is_deterministic()
                 && !test.has_subquery()
@@ -217,7 +230,10 @@ impl<'a> Rewrite<'a> {
 
     /// Whether a query would open any of the table's files, given their partitions and statistics.
     pub fn may_read(&self, query: &Relation) -> Result<bool> {
-        let plan = self.context.optimize(self.context.analyze(&self.scoped(query.clone()))?.plan())?;
+        if self.has_own_subquery.get() {
+            return Ok(true);
+        }
+        let plan = self.context.optimize(self.analyze(query.clone())?.plan())?;
         let root = self.target.log.root.to_string();
         let own = scans(&plan).into_iter().filter(|scan| scan.table.roots.contains(&root)).collect_vec();
         let [scan] = own[..] else { return Ok(!own.is_empty()) };
@@ -238,7 +254,9 @@ impl<'a> Rewrite<'a> {
         let is_qualifier = |length: &usize| {
             name[..*length].iter().zip(&own[own.len() - length..]).all(|(a, b)| names::same(a, b, false))
         };
-        &name[(1..name.len().min(own.len() + 1)).rfind(is_qualifier).unwrap_or(0)..]
+        let rest = &name[(1..name.len().min(own.len() + 1)).rfind(is_qualifier).unwrap_or(0)..];
+        let is_column = |name: &[String]| schema::position(&self.definition.schema, &name[0]).is_some();
+        if !is_column(rest) && is_column(name) { name } else { rest }
     }
 
     /// The new version of each row of `input`, or a new row. `definition` may have more columns than the table had.
@@ -263,8 +281,7 @@ impl<'a> Rewrite<'a> {
             .iter()
             .zip(values)
             .filter(|(column, _)| is_assigned(column) || schema::note(column, schema::GENERATION).is_none());
-        let rows = self.scoped(input.select(items.map(|(column, value)| value.alias(&column.name))));
-        let rows = self.context.analyze(&rows)?;
+        let rows = self.analyze(input.select(items.map(|(column, value)| value.alias(&column.name))))?;
         let mut below = rows.plan();
         while let Node::Project(project) = below.node() {
             below = &project.input;

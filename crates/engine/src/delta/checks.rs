@@ -5,9 +5,10 @@ use favilla_delta::format::NOT_NULL;
 use favilla_delta::{Definition, schema};
 use favilla_plan::unresolved::{Expr, Relation, RelationKind};
 use favilla_plan::{LocalData, Node, Plan};
+use favilla_sources::NULL_NAME;
 use itertools::Itertools;
 
-use super::build::{Build, call, fails, null, path, string};
+use super::build::{Build, boolean, call, fails, null, path, string};
 use super::errors;
 use crate::Context;
 
@@ -47,6 +48,17 @@ fn has_required_parts(value: Expr, data_type: &DataType, depth: usize) -> Option
     Some(call("or", [call("isnull", [value]), inner?]))
 }
 
+/// The rows as they will be read back: two spellings of a partition value mean NULL.
+pub fn as_stored(rows: &Relation, definition: &Definition) -> Relation {
+    let stored = |column: &Field| {
+        let unless = |value, text: &str| call("nullif", [value, string(text).cast(column.data_type.clone())]);
+        ["", NULL_NAME].into_iter().fold(Expr::column(&column.name), unless).alias(&column.name)
+    };
+    let partitions = definition.partitions().into_iter().map(|at| &definition.schema[at]);
+    let items = partitions.filter(|c| matches!(c.data_type, DataType::String | DataType::Binary)).map(stored);
+    RelationKind::WithColumns { input: rows.clone(), items: items.collect() }.into()
+}
+
 impl Context {
     pub(super) fn sql_expression(&self, text: &str) -> Result<Expr> {
         favilla_sql::parse_expression(text, self.config())
@@ -72,6 +84,17 @@ impl Context {
             if let Some(generated) = self.generation(column)?.filter(|_| is_given(column)) {
                 let text = format!("{name} <=> {}", schema::text_note(column, schema::GENERATION).unwrap_or_default());
                 add("Generated Column", text, call("<=>", [value, generated]));
+            }
+        }
+        // The log keeps partition values as text.
+        for column in definition.partitions().into_iter().map(|at| &definition.schema[at]) {
+            if column.data_type == DataType::Binary {
+                let is_text = call("is_valid_utf8", [Expr::column(&column.name).cast(DataType::String)]);
+                add(
+                    "Partition Value",
+                    format!("{} is valid UTF-8", column.name),
+                    call("coalesce", [is_text, boolean(true)]),
+                );
             }
         }
         for (name, field) in schema::descendants(&definition.schema) {

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use favilla_analyzer::Analyzed;
 use favilla_common::{DataType, Field, Result};
 use favilla_delta::schema::{self, Mismatch};
-use favilla_delta::{Definition, LogFile, Operation, Reads};
+use favilla_delta::{Definition, LogFile, Operation, Reads, Snapshot};
 use favilla_plan::unresolved::delta::{Clause, Effect, Merge, RowChange};
 use favilla_plan::unresolved::{Expr, Name, Relation};
-use favilla_plan::{JoinKind, Local, LocalData};
+use favilla_plan::{JoinKind, Local, LocalData, Node, Plan, StorageLevel};
 use futures::TryStreamExt;
 use itertools::Itertools;
 use serde_json::json;
@@ -76,6 +76,15 @@ fn evolved(rewrite: &Rewrite, old: &Definition, merge: &Merge, source: &[Field])
     if fields == old.schema { Ok(old.clone()) } else { Definition { schema: fields, ..old.clone() }.settled(Some(old)) }
 }
 
+/// Whether each run gives the same rows. Limits, ties and `dropDuplicates` may choose others, and plain files may change.
+fn is_stable(plan: &Plan) -> bool {
+    let is_plain = |part: &Plan| match part.node() {
+        Node::Scan(scan) => Snapshot::is_followed_by(&scan.table),
+        node => matches!(node, Node::Project(_) | Node::Filter(_) | Node::Local(_)),
+    };
+    plan.is_deterministic() && plan.descendants().all(is_plain)
+}
+
 impl Context {
     fn fixed_source(&self, query: &Analyzed) -> Result<Source> {
         let plan = self.with_fixed_delta_files(query.plan())?;
@@ -84,8 +93,14 @@ impl Context {
         while let Some(batch) = Handle::current().block_on(stream.try_next())? {
             bytes += batch.get_array_memory_size() as u64;
             batches.push(batch);
-            if bytes > HELD_SOURCE_BYTES && plan.is_deterministic() {
-                return Ok(Source { rows: query.with_plan(plan).relation().identified(SOURCE), fields, size: None });
+            if bytes > HELD_SOURCE_BYTES {
+                drop((stream, batches));
+                let fixed = query.with_plan(plan);
+                let rows = match is_stable(query.plan()) {
+                    true => fixed.relation(),
+                    false => self.checkpoint(&fixed, StorageLevel::MEMORY_AND_DISK, true)?,
+                };
+                return Ok(Source { rows: rows.identified(SOURCE), fields, size: None });
             }
         }
         let data = LocalData(batches.into());

@@ -42,10 +42,10 @@ impl Context {
             DeltaAction::Insert { insert, query, scope } => self.insert_delta(target, insert, query, scope)?,
             DeltaAction::Alter(alteration) => self.alter_delta_columns(target, alteration)?,
             DeltaAction::Change(change) => {
-                return match &change.kind {
+                return self.at_one_instant(|| match &change.kind {
                     ChangeKind::Single(clause) => self.update_or_delete(target, change, clause),
                     ChangeKind::Merge(merge) => self.merge(target, change, merge),
-                };
+                });
             }
             DeltaAction::Optimize { condition, z_order } => return self.compact(target, condition, z_order, false),
             DeltaAction::Purge { condition } => return self.compact(target, condition, &[], true),

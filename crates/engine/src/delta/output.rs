@@ -15,7 +15,7 @@ use itertools::Itertools;
 
 use super::Target;
 use super::build::{Build, call, null, string, union};
-use super::checks::Check;
+use super::checks::{Check, as_stored};
 use crate::Context;
 
 /// Rows with the table's columns and types.
@@ -116,6 +116,7 @@ impl Context {
         let extra = |name: &str, is_there: bool| is_there.then(|| Expr::column(name));
         let shaped = |Branch { rows, checks, is_data, change }: &Branch| {
             let violation = is_checked.then(|| self.violation(&definition.schema, checks)).transpose()?;
+            let rows = if checks.is_empty() { rows.clone() } else { as_stored(rows, definition) };
             let rows = rows.select(columns().chain(violation.map(|value| value.alias(VIOLATION))));
             let change = match change {
                 _ if !has_change_files => return Ok(rows),
