@@ -96,3 +96,14 @@ def test_a_checkpoint_needs_its_sources_no_more(spark, folder, eager):
     ids = frame.select("id")
     assert ids.join(ids, "id").count() == 100
     assert frame.columns == ["k", "k", "id"]
+
+
+def test_time_travel_does_not_read_the_rows_of_a_later_version(spark, tmp_path):
+    path = str(tmp_path / "table")
+    spark.range(3).write.format("delta").save(path)
+    latest = spark.read.format("delta").load(path).cache()
+    assert latest.count() == 3
+    spark.sql(f"DELETE FROM delta.`{path}` WHERE id = 0")
+    assert latest.count() == 2
+    assert is_read_from_cache(latest)
+    assert spark.read.format("delta").option("versionAsOf", 0).load(path).count() == 3

@@ -145,7 +145,8 @@ impl Context {
         if let Some(rows) = rows.as_ref().filter(|rows| self.session.engine.backend.still_has(rows)) {
             return Ok(rows.clone());
         }
-        let source = self.with_current_files(&slot.source)?;
+        // An entry holds the rows of the files that its pattern names, whatever another program has committed since.
+        let source = if slot.outline.is_some() { slot.source.clone() } else { self.with_current_files(&slot.source)? };
         let source = favilla_common::stack::grow(|| self.substitute(&source, Purpose::Run, slot.outline))?;
         Ok(rows.insert(self.keep(&source, slot.level)?.into()).clone())
     }

@@ -53,12 +53,14 @@ impl Context {
     /// An entry whose files cannot be listed is dropped, and a query that needs them reports why.
     fn follow(&self, entry: &Entry, catalog_version: u64, list: impl FnOnce(&Plan) -> Result<Plan>) {
         let (first, latest) = (&entry.patterns[0], &entry.patterns[entry.patterns.len() - 1]);
-        let followed = list(&latest.plan).map(|plan| match Pattern::new(plan, latest.visible.clone()) {
-            pattern if pattern.is_same(latest) => Entry { catalog_version, ..entry.clone() },
+        let followed = list(&latest.plan).and_then(|plan| match Pattern::new(plan, latest.visible.clone()) {
+            pattern if pattern.is_same(latest) => Ok(Entry { catalog_version, ..entry.clone() }),
             pattern => {
                 let mut emptied = Entry::new(pattern, entry.slot.level, catalog_version);
-                emptied.patterns.insert(0, first.clone());
-                emptied
+                // Only a path's old listing stands for its new rows. A Delta table's old files are an earlier version.
+                let first = Pattern::new(self.with_current_files(&first.plan)?, first.visible.clone());
+                emptied.patterns.insert(0, first.into());
+                Ok(emptied)
             }
         });
         let mut entries = self.cache().entries.lock();
