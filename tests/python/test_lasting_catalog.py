@@ -21,7 +21,8 @@ DEFINITIONS = [
     "ALTER TABLE shop.orders ADD PARTITION (day = '2024-02-29')",
     "SET spark.sql.ansi.enabled = false",
     "CREATE VIEW shop.lenient (n) AS SELECT int('x')",
-    "CREATE FUNCTION shop.scaled(x string, factor int DEFAULT 2) RETURNS long RETURN int(x) * factor",
+    "CREATE FUNCTION shop.scaled(x string, factor int DEFAULT 2) RETURNS long "
+    "RETURN int(x) * factor",
     "CREATE FUNCTION shop.twice(n int) RETURNS TABLE (i long) RETURN SELECT n UNION ALL SELECT n",
 ]
 
