@@ -1,4 +1,4 @@
-"""Times a call from the examples of every function, over the columns of one Parquet table."""
+"""Times a call from the examples of every function, over the columns of Parquet tables."""
 
 import re
 import sys
@@ -23,23 +23,28 @@ _BEHIND_SECONDS = 1
 _BEHIND_FACTOR = 3
 _WARM_UP_QUERIES = 20
 _TRIAL_ROWS = 1000
+# On one wide table, a time would mostly be the engine's cost of planning over unread columns.
+_TABLE_COLUMNS = 20
 
 
 def run(names: list[str], only: list[str], scale: float, options: Options, show: bool) -> bool:
     with tempfile.TemporaryDirectory(prefix="favilla-bench-") as scratch:
-        table = str(Path(scratch, "t"))
         with closing(Engine("favilla", {}, options.local())) as favilla:
             workload = _Workload(favilla, options.favilla, only)
             if show:
-                print(workload.table(_ROWS), *workload.queries.values(), sep=";\n", end=";\n")
+                views = (f"CREATE TEMP VIEW {n} AS {q}" for n, q in workload.tables(_ROWS).items())
+                print(*views, *workload.queries.values(), sep=";\n", end=";\n")
                 return True
-            favilla.request({"save": workload.table(int(_ROWS * scale)), "path": table})
+            paths: dict[str, str] = {}
+            for table, sql in workload.tables(int(_ROWS * scale)).items():
+                paths[table] = str(Path(scratch, table))
+                favilla.request({"save": sql, "path": paths[table]})
         results: list[Results] = []
         stopped: dict[str, list[str]] = {}
         for name, own in engines.runs(names, options):
             rival = results[0] if results and names[0] == "favilla" != name else None
             limits = {label: _limit(label, scale, rival) for label in workload.queries}
-            results.append(result := _measure(name, table, workload.queries, limits, own))
+            results.append(result := _measure(name, paths, workload.queries, limits, own))
             stopped[result.engine] = [n for n, s in result.seconds.items() if s >= limits[n]]
     report.print_table("functions", list(workload.queries), results, totals=True)
     if workload.skipped:
@@ -63,7 +68,7 @@ class _Workload:
         self.skipped: list[str] = []
         self.constant: list[str] = []
         self._favilla = favilla
-        self._columns: dict[str, str] = {}
+        self._tables: list[dict[str, str]] = [{}]
         functions = registry.load(binary).functions
         if unknown := set(only) - {function.name for function in functions}:
             sys.exit(f"There is no function {min(unknown)}")
@@ -74,9 +79,12 @@ class _Workload:
                 if not any(map(self._add, calls)):
                     self.skipped.append(function.name)
 
-    def table(self, rows: int) -> str:
-        columns = "".join(f", {value} AS {name}" for value, name in self._columns.items())
-        return f"SELECT id, int(id % 1000) AS g{columns} FROM range(0, {rows}, 1, 4)"
+    def tables(self, rows: int) -> dict[str, str]:
+        def query(table: dict[str, str]) -> str:
+            columns = "".join(f", {value} AS {name}" for value, name in table.items())
+            return f"SELECT id, int(id % 1000) AS g{columns} FROM range(0, {rows}, 1, 4)"
+
+        return {f"t{number}": query(table) for number, table in enumerate(self._tables)}
 
     def _add(self, call: Call) -> bool:
         constants = [a.constant or f"CAST(NULL AS {a.type})" for a in call.arguments]
@@ -90,16 +98,17 @@ class _Workload:
                 if count is not None and count * 2 >= answered:
                     columns[place] = value
                     break
-        names = {
-            n: self._columns.setdefault(v, f"c{len(self._columns)}") for n, v in columns.items()
-        }
+        if len(self._tables[-1].keys() | columns.values()) > _TABLE_COLUMNS:
+            self._tables.append({})
+        table, source = self._tables[-1], f"t{len(self._tables) - 1}"
+        names = {n: table.setdefault(value, f"c{len(table)}") for n, value in columns.items()}
         if call.arguments and not columns:
             self.constant.append(call.function.name)
         first = dict(list(names.items())[:1])
         for variant, chosen in {"columns": names, "constants": first}.items():
             if variant == "columns" or first != names:
                 text = call.template.format(*(chosen.get(n, c) for n, c in enumerate(constants)))
-                self.queries[f"{call.function.name} {variant}"] = _query(call, text, "t")
+                self.queries[f"{call.function.name} {variant}"] = _query(call, text, source)
         return True
 
     def _answered(self, call: Call, constants: list[str], columns: dict[int, str]) -> int | None:
@@ -174,10 +183,14 @@ def _by_row(argument: Argument, is_data: bool) -> Iterator[str]:
 
 
 def _measure(
-    name: str, table: str, queries: dict[str, str], limits: dict[str, float], own: Options
+    name: str,
+    paths: dict[str, str],
+    queries: dict[str, str],
+    limits: dict[str, float],
+    own: Options,
 ) -> Results:
     results = Results(engines.label(name, own), digits=3)
-    with closing(Engine(name, {"t": table}, own)) as engine:
+    with closing(Engine(name, paths, own)) as engine:
 
         def seconds(sql: str, limit: float) -> float:
             return engine.request({"discard": sql, "seconds": limit})[0]
@@ -185,7 +198,7 @@ def _measure(
         if name == "spark":
             engine.request("SET spark.sql.timeType.enabled = true")
         for number in range(_WARM_UP_QUERIES):
-            seconds(f"SELECT id + {number} AS v FROM t", own.timeout)
+            seconds(f"SELECT id + {number} AS v FROM t0", own.timeout)
         for label, sql in queries.items():
             try:
                 results.add(label, min(seconds(sql, limits[label]) for _ in range(own.repeat)))
