@@ -9,7 +9,7 @@ use favilla_common::{Config, Fields, Result, SPARK_VERSION};
 use favilla_deploy::Master;
 use favilla_events::Events;
 use favilla_plan::{CachedRows, StorageLevel, WriteRequest};
-use favilla_planner::{ClusterSize, Compute, LocalBackend, PhysicalPlan, QueryControl};
+use favilla_planner::{ClusterSize, Compute, Limits, LocalBackend, PhysicalPlan, QueryControl};
 use futures::stream::BoxStream;
 
 use crate::master;
@@ -25,11 +25,12 @@ pub(crate) struct Backend {
 impl Backend {
     /// Adds the settings that follow from the master.
     pub fn start(config: &mut Config) -> Result<Self> {
-        let (url, memory) = (config.get(MASTER), config.get(DRIVER_MEMORY).map(|memory| memory.0));
+        let (url, memory) = (config.get(MASTER), config.get(DRIVER_MEMORY));
+        let compute = |config: &Config, slots| Compute::new(Limits::new(config, DRIVER_MEMORY.key(), memory, slots)?);
         if let Some(master) = Master::parse(&url)? {
             let cluster = ClusterBackend::start(&master, config)?;
             config.set(APP_ID.key(), cluster.application_id())?;
-            let local = LocalBackend::new(Compute::new(1, memory)?, 1, Events::default());
+            let local = LocalBackend::new(compute(config, 1)?, 1, Events::default());
             return Ok(Self { local, events: cluster.events().clone(), cluster: Some(cluster) });
         }
         let master = master::parse(&url)?;
@@ -37,7 +38,7 @@ impl Backend {
         config.set_default(APP_ID.key(), &format!("local-{}", started.as_millis()))?;
         config.set_default(DEFAULT_PARALLELISM.key(), &master.slots.to_string())?;
         let events = Events::start(config, config.text(APP_ID.key()).unwrap_or_default(), SPARK_VERSION)?;
-        let local = LocalBackend::new(Compute::new(master.slots, memory)?, master.max_failures, events.clone());
+        let local = LocalBackend::new(compute(config, master.slots)?, master.max_failures, events.clone());
         Ok(Self { local, cluster: None, events })
     }
 

@@ -7,11 +7,17 @@ use favilla_common::errors::internal;
 pub use favilla_common::errors::too_many_subquery_rows;
 
 favilla_common::conditions! {
-    out_of_memory(detail: Text) = Spark, "FAVILLA_OUT_OF_MEMORY", "53200",
-        "The query needs more memory than is available: {detail}.";
+    out_of_memory(operator: Text, needed: Text, limit: Text, consumers: Text, setting: Text) =
+        Spark, "FAVILLA_OUT_OF_MEMORY", "53200",
+        "The memory limit of {limit} has no room for {operator}, which needs {needed} at once and cannot spill it. \
+         The largest consumers are: {consumers}. Raise {setting}.";
 
-    spill_failed(detail: Text) = Spark, "FAVILLA_SPILL_FAILED", "58030",
-        "A temporary file could not be written or read: {detail}. Check the folders in spark.local.dir.";
+    spill_failed(operator: Text, folder: Text, detail: Text) = Spark, "FAVILLA_SPILL_FAILED", "58030",
+        "The rows of {operator} could not be spilled to {folder}, or read back: {detail}. \
+         Make room there, or choose other folders with spark.local.dir.";
+
+    invalid_fraction(setting: Text, value: Text) = IllegalArgument, "FAVILLA_INVALID_FRACTION", "22022",
+        "{setting} must be between 0 and 1, not {value}.";
 }
 
 /// Wraps our error so that [`from_datafusion`] finds it again.
@@ -19,11 +25,7 @@ pub fn to_datafusion(error: Error) -> DataFusionError {
     DataFusionError::External(Box::new(error))
 }
 
-/// Our error inside DataFusion's, if there is one. DataFusion's own are bugs unless a resource ran out.
+/// Our error inside DataFusion's, if there is one. DataFusion's own are bugs.
 pub fn from_datafusion(error: DataFusionError) -> Error {
-    Error::find_in(&error).unwrap_or_else(|| match error.find_root() {
-        DataFusionError::ResourcesExhausted(detail) => out_of_memory(detail),
-        DataFusionError::IoError(detail) => spill_failed(detail),
-        other => internal(other.strip_backtrace()),
-    })
+    Error::find_in(&error).unwrap_or_else(|| internal(error.find_root().strip_backtrace()))
 }

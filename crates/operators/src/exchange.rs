@@ -34,8 +34,8 @@ pub fn materialize(input: Pipeline, query: &Arc<Query>) -> Pipeline {
 }
 
 /// Computes all partitions now, for readers in later queries. Also gives the number of rows.
-pub async fn keep(input: Pipeline, may_use_memory: bool, query: &Arc<Query>) -> Result<(Pipeline, usize)> {
-    let (schema, partitions, store) = (input.schema.clone(), input.partitions, Store::cache(query, may_use_memory));
+pub async fn keep(input: Pipeline, _may_use_memory: bool, query: &Arc<Query>) -> Result<(Pipeline, usize)> {
+    let (schema, partitions, store) = (input.schema.clone(), input.partitions, Store::new("the cache", &query.disk));
     let stored = query.run_stage("cache", partitions, move |partition| store.write_all(input.open(partition))).await?;
     let rows = stored.iter().flatten().map(|block| block.rows).sum();
     Ok((reader(schema, partitions, once(std::future::ready(Ok(stored)))), rows))
@@ -71,7 +71,7 @@ pub fn by_range(
 }
 
 pub(crate) fn store_partitions(input: Pipeline, query: &Arc<Query>) -> Once<Stored> {
-    let store = Store::new(query);
+    let store = Store::exchange(query);
     once(query.run_tasks(input.partitions, move |partition| store.write_all(input.open(partition))))
 }
 
@@ -88,7 +88,7 @@ fn shuffle(
     routing: Routing,
     query: &Arc<Query>,
 ) -> impl Future<Output = Result<Stored>> + Send + use<> {
-    let (store, input_partitions) = (Store::new(query), input.partitions);
+    let (store, input_partitions) = (Store::exchange(query), input.partitions);
     let task = move |partition| {
         let mut batches = merge_small(input.open(partition), (BLOCK_ROWS * partitions).min(MAX_SPLIT_ROWS));
         let (mut route, store) = (routing(partition), store.clone());
@@ -97,7 +97,7 @@ fn shuffle(
             while let Some(batch) = batches.try_next().await? {
                 let batch = compact(batch)?;
                 for (target, rows) in group_rows(&route(&batch)?, partitions) {
-                    blocks.push((target, store.write(take_rows(&batch, &rows)?)?));
+                    blocks.push((target, store.write_compacted(take_rows(&batch, &rows)?)?));
                 }
             }
             Ok(blocks)

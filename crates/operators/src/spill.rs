@@ -12,7 +12,6 @@ use favilla_events::Metric;
 use favilla_events::meter::Meter;
 use futures::stream::BoxStream;
 
-use crate::errors::spill_failed;
 use crate::from_datafusion;
 
 pub fn disks(folders: &[PathBuf]) -> favilla_common::Result<DiskManagerBuilder> {
@@ -21,7 +20,7 @@ pub fn disks(folders: &[PathBuf]) -> favilla_common::Result<DiskManagerBuilder> 
         DiskManagerMode::OsTmpDirectory
     } else {
         // DataFusion makes no parents, and fails if another process makes the folder just before it does.
-        folders.iter().try_for_each(std::fs::create_dir_all).map_err(spill_failed)?;
+        folders.iter().try_for_each(std::fs::create_dir_all).map_err(favilla_common::errors::internal)?;
         DiskManagerMode::Directories(folders.to_vec())
     };
     let unlimited = || DiskManagerBuilder::default().with_max_temp_directory_size(u64::MAX);

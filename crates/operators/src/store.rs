@@ -1,128 +1,137 @@
-//! Keeps batches between stages: in memory while there is room, and then in a file that has no name.
+//! Keeps batches for later: in memory until an operator needs the room, and then in a spill file.
 
-use std::fs::File;
-use std::os::unix::fs::FileExt;
-use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use arrow::array::RecordBatch;
-use datafusion_execution::memory_pool::{MemoryConsumer, MemoryLimit, MemoryPool, MemoryReservation};
 use favilla_common::Result;
-use favilla_events::Metric;
-use favilla_events::meter::{self, Meter};
+use favilla_events::{Metric, meter};
 use futures::{StreamExt, TryStreamExt, stream};
 use parking_lot::Mutex;
 
 use crate::Batches;
-use crate::batches::{COLUMN_OVERHEAD_BYTES, compact, decode, encode, used_bytes};
-use crate::errors::spill_failed;
+use crate::batches::{COLUMN_OVERHEAD_BYTES, compact, used_bytes};
+use crate::disk::{Disk, SpillFile, Spilled};
+use crate::memory::{self, Evict, Reservation, Tier};
 use crate::stages::{count_shuffle_read, count_shuffle_write};
 use crate::tasks::Query;
 
+/// Its file is freed with the last of its blocks, so rows that are needed for different spans take a store each.
 #[derive(Clone)]
-pub(crate) struct Store(Arc<Inner>);
+pub struct Store(Arc<Inner>);
 
 struct Inner {
-    pool: Arc<dyn MemoryPool>,
-    /// Freed when the last block is.
-    reservation: MemoryReservation,
-    folder: PathBuf,
-    /// Whether writes and reads count as a shuffle's. Within one task of a cluster they do not.
+    owner: &'static str,
+    disk: Disk,
+    /// Whether writes and reads count as a shuffle's.
     is_shuffle: bool,
-    may_use_memory: bool,
-    /// The file, once there is one, and its length.
-    file: Mutex<Option<(Arc<File>, u64)>>,
+    file: Mutex<Option<Arc<SpillFile>>>,
+    /// The blocks that may be in memory, oldest first.
+    resident: Mutex<Vec<Weak<Mutex<Place>>>>,
 }
 
 /// One stored batch.
 #[derive(Clone)]
-pub(crate) struct Block {
+pub struct Block {
     pub rows: usize,
-    bytes: usize,
-    place: Place,
+    /// Its size in memory.
+    pub bytes: usize,
+    place: Arc<Mutex<Place>>,
     store: Store,
 }
 
-#[derive(Clone)]
 enum Place {
-    Memory(RecordBatch),
-    Disk { file: Arc<File>, offset: u64, length: usize },
+    Memory(RecordBatch, Reservation),
+    Disk(Spilled),
 }
 
 impl Store {
-    pub fn new(query: &Query) -> Self {
-        Self::with_role(query, query.report.is_some(), true)
+    /// Errors name `owner`, as in `a sort`.
+    pub fn new(owner: &'static str, disk: &Disk) -> Self {
+        Self::with_role(owner, disk, false)
     }
 
-    /// For rows that stay within one task.
-    pub fn buffer(query: &Query) -> Self {
-        Self::with_role(query, false, true)
+    /// For rows between two stages. Within one task of a cluster they do not count as a shuffle.
+    pub(crate) fn exchange(query: &Query) -> Self {
+        Self::with_role("an exchange", &query.disk, query.report.is_some())
     }
 
-    /// For rows that outlive the query.
-    pub fn cache(query: &Query, may_use_memory: bool) -> Self {
-        Self::with_role(query, false, may_use_memory)
+    fn with_role(owner: &'static str, disk: &Disk, is_shuffle: bool) -> Self {
+        let (file, resident) = Default::default();
+        let inner = Arc::new(Inner { owner, disk: disk.clone(), is_shuffle, file, resident });
+        memory::register(Tier::Blocks, Arc::<Inner>::downgrade(&inner));
+        Self(inner)
     }
 
-    fn with_role(query: &Query, is_shuffle: bool, may_use_memory: bool) -> Self {
-        let pool = query.task_context.memory_pool().clone();
-        // Each task that writes answers for its own rows, so the one that makes the store must not own the memory.
-        let reservation = Meter::default().enter(|| MemoryConsumer::new("an exchange").register(&pool));
-        let folder = query.spill_folder.clone();
-        Self(Arc::new(Inner { pool, reservation, folder, is_shuffle, may_use_memory, file: Mutex::new(None) }))
-    }
-
-    /// The caller has compacted `batch`, or a batch whose buffers it shares with other stored ones.
     pub fn write(&self, batch: RecordBatch) -> Result<Block> {
+        self.write_compacted(compact(batch)?)
+    }
+
+    /// For a batch that is compact, or shares its buffers only with the blocks that are written along with it.
+    pub(crate) fn write_compacted(&self, batch: RecordBatch) -> Result<Block> {
         let (rows, bytes) = (batch.num_rows(), used_bytes(&batch));
         let place = if self.0.is_shuffle {
             count_shuffle_write(rows, bytes);
-            meter::time(Metric::ShuffleWriteTime, || self.place(batch, bytes))?
+            meter::time(Metric::ShuffleWriteTime, || self.0.place(batch, bytes))?
         } else {
-            self.place(batch, bytes)?
+            self.0.place(batch, bytes)?
         };
         Ok(Block { rows, bytes, place, store: self.clone() })
     }
 
-    fn place(&self, batch: RecordBatch, used_bytes: usize) -> Result<Place> {
-        let bytes = used_bytes + COLUMN_OVERHEAD_BYTES * batch.num_columns();
-        // Stored rows cannot be spilled later, so they leave half of the pool to the operators that will read them.
-        match self.0.pool.memory_limit() {
-            MemoryLimit::Finite(limit) if !self.0.may_use_memory || self.0.pool.reserved() + bytes > limit / 2 => {
-                let encoded = encode(&[compact(batch)?])?;
-                meter::add(Metric::MemorySpillBytes, bytes);
-                meter::add(Metric::DiskSpillBytes, encoded.len());
-                self.append(&encoded).map_err(spill_failed)
-            }
-            _ => {
-                self.0.reservation.grow(bytes);
-                Ok(Place::Memory(batch))
-            }
-        }
-    }
-
     pub fn write_all(&self, batches: Batches) -> impl Future<Output = Result<Vec<Block>>> + Send + use<> {
         let store = self.clone();
-        batches.map(move |batch| store.write(compact(batch?)?)).try_collect()
+        let filled = batches.try_filter(|batch| std::future::ready(batch.num_rows() > 0));
+        filled.map(move |batch| store.write(batch?)).try_collect()
     }
 
+    /// Frees each block once it is read, unless it has a clone.
     pub fn read(blocks: Vec<Block>) -> Batches {
         stream::iter(blocks).map(|block| block.read()).boxed()
     }
+}
 
-    fn append(&self, bytes: &[u8]) -> std::io::Result<Place> {
-        let mut slot = self.0.file.lock();
-        let (file, offset) = match slot.take() {
-            Some(open) => open,
-            None => {
-                std::fs::create_dir_all(&self.0.folder)?;
-                (Arc::new(tempfile::tempfile_in(&self.0.folder)?), 0)
-            }
-        };
-        *slot = Some((file.clone(), offset + bytes.len() as u64));
+impl Inner {
+    fn place(&self, batch: RecordBatch, bytes: usize) -> Result<Arc<Mutex<Place>>> {
+        let mut memory = Reservation::in_tier(self.owner, Tier::Blocks);
+        if !memory.try_grow(bytes + COLUMN_OVERHEAD_BYTES * batch.num_columns()) {
+            return Ok(Arc::new(Mutex::new(Place::Disk(self.spill(&batch)?))));
+        }
+        let place = Arc::new(Mutex::new(Place::Memory(batch, memory)));
+        let mut resident = self.resident.lock();
+        if resident.len() == resident.capacity() {
+            resident.retain(|place| place.strong_count() > 0);
+        }
+        resident.push(Arc::downgrade(&place));
+        Ok(place)
+    }
+
+    fn spill(&self, batch: &RecordBatch) -> Result<Spilled> {
+        let mut slot = self.file.lock();
+        let file = slot.clone().map_or_else(|| self.disk.create(self.owner), Ok)?;
+        *slot = Some(file.clone());
         drop(slot);
-        file.write_all_at(bytes, offset)?;
-        Ok(Place::Disk { file, offset, length: bytes.len() })
+        file.append(batch)
+    }
+}
+
+impl Evict for Inner {
+    fn evict(&self, bytes: usize) -> usize {
+        let (mut freed, newest) = (0, || self.resident.lock().pop());
+        while freed < bytes
+            && let Some(weak) = newest()
+        {
+            let Some(place) = weak.upgrade() else { continue };
+            let mut place = place.lock();
+            let Place::Memory(batch, memory) = &*place else { continue };
+            let Ok(spilled) = self.spill(batch) else {
+                // A full disk fails the query that has to spill, not the one whose rows these are.
+                self.resident.lock().push(weak);
+                break;
+            };
+            freed += memory.size();
+            *place = Place::Disk(spilled);
+        }
+        freed
     }
 }
 
@@ -136,13 +145,10 @@ impl Block {
     }
 
     fn load(&self) -> Result<RecordBatch> {
-        match &self.place {
-            Place::Memory(batch) => Ok(batch.clone()),
-            Place::Disk { file, offset, length } => {
-                let mut bytes = vec![0; *length];
-                file.read_exact_at(&mut bytes, *offset).map_err(spill_failed)?;
-                decode(&bytes)?.pop().ok_or_else(|| spill_failed("a block is empty"))
-            }
-        }
+        let spilled = match &*self.place.lock() {
+            Place::Memory(batch, _) => return Ok(batch.clone()),
+            Place::Disk(spilled) => spilled.clone(),
+        };
+        spilled.read()
     }
 }

@@ -3,7 +3,6 @@
 //! Tasks are spawned on the caller's runtime and stop when whoever waits for them is dropped.
 
 use std::panic::AssertUnwindSafe;
-use std::path::PathBuf;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -22,6 +21,7 @@ use tokio::sync::{Semaphore, mpsc};
 use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 
 use crate::batches::used_bytes;
+use crate::disk::Disk;
 use crate::stages::{Report, RunningStage, count_shuffle_read, count_shuffle_write};
 use crate::store::Store;
 use crate::{Batches, Pipeline};
@@ -36,8 +36,7 @@ pub struct Query {
     /// How often a task may fail before the query does.
     pub max_task_failures: usize,
     pub task_context: Arc<TaskContext>,
-    /// Where exchanges put what does not fit in memory.
-    pub spill_folder: PathBuf,
+    pub disk: Disk,
     pub counters: Arc<TaskCounters>,
     /// Lets the owner wait until every task has stopped.
     pub tracker: TaskTracker,
@@ -211,7 +210,7 @@ impl Query {
             return stage.run(partition, || send_all(open(), sender)).await;
         }
         // Rows that were sent cannot be taken back, so a task that may be retried first runs to its end.
-        let store = Store::buffer(self);
+        let store = Store::new("a task's result", &self.disk);
         let blocks = stage.run(partition, || store.write_all(open())).await?;
         catch_panic(send_all(Store::read(blocks), sender)).await
     }

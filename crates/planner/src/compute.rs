@@ -11,7 +11,9 @@ use favilla_common::settings::local_folders;
 use favilla_common::stack::THREAD_STACK_BYTES;
 use favilla_common::{Config, Result};
 use favilla_operators::batches::BATCH_ROWS;
-use favilla_operators::memory::Pool;
+use favilla_operators::disk::Disk;
+use favilla_operators::memory::{self, Limits};
+use favilla_operators::pool::Pool;
 use favilla_operators::tasks::Query;
 use favilla_operators::{from_datafusion, spill};
 use tokio::runtime::{Builder, Handle, Runtime};
@@ -31,9 +33,10 @@ pub struct Compute {
 }
 
 impl Compute {
-    /// Operators spill once they hold `memory_bytes` together; by default that is half of the machine's memory.
-    pub fn new(slots: usize, memory_bytes: Option<usize>) -> Result<Self> {
-        let slots = slots.max(1);
+    /// The limits become those of this process.
+    pub fn new(limits: Limits) -> Result<Self> {
+        memory::configure(limits);
+        let (slots, memory_bytes) = (limits.slots, Some(limits.region));
         let runtime = Builder::new_multi_thread()
             .worker_threads(slots)
             .thread_name("favilla-task")
@@ -64,7 +67,7 @@ impl Compute {
             slots: self.slots,
             max_task_failures: 1,
             task_context: self.context.get_or_init(|| self.task_context(&folders)).clone()?,
-            spill_folder: folders[0].clone(),
+            disk: Disk::new(config),
             counters: control.tasks.clone(),
             tracker: TaskTracker::new(),
             report: None,

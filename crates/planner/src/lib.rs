@@ -17,6 +17,7 @@ pub mod stages;
 pub use backend::LocalBackend;
 pub use compute::Compute;
 pub use control::{Progress, QueryControl};
+pub use favilla_operators::memory::Limits;
 pub use lowering::only_value;
 pub use physical::PhysicalPlan;
 pub use planning::{ClusterSize, parallelism, plan, plan_write};

@@ -6,25 +6,15 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use arrow::array::RecordBatch;
 use arrow::buffer::Buffer;
-use arrow::datatypes::{Schema, SchemaRef};
-use arrow::ipc::reader::FileDecoder;
-use arrow::ipc::writer::{IpcWriteOptions, StreamWriter};
-use arrow::ipc::{Block, MetadataVersion};
+use arrow::datatypes::Schema;
 use bytes::{Buf, BufMut};
-use favilla_common::Result;
-use favilla_common::errors::internal;
-use favilla_operators::batches::{assemble, trim};
+use favilla_operators::packing::Codec;
 use serde::{Deserialize, Serialize};
 
-use crate::codec::Codec;
 use crate::errors::Loss;
 
 pub(crate) const HEADER_BYTES: usize = 24;
-
-/// Enough for the widest values, so that decoding copies nothing.
-const ALIGNMENT: usize = 16;
 
 /// What all the blocks of one map output share.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -81,53 +71,10 @@ impl Header {
         if crc32fast::hash(stored) != self.checksum {
             return Err(damaged());
         }
-        Ok(match format.codec {
-            Some(codec) => Buffer::from_vec(codec.unpack(stored, self.raw).map_err(Loss::of_file)?),
-            None => Buffer::from(stored),
-        })
+        Codec::unpack(format.codec, stored, self.raw).map_err(Loss::of_file)
     }
 }
 
 fn damaged() -> Loss {
     Loss::of_file("a block does not match its checksum")
-}
-
-/// Turns batches of one schema into messages.
-pub(crate) struct Encoder(StreamWriter<Vec<u8>>);
-
-impl Encoder {
-    pub fn new(schema: &Schema) -> Result<Self> {
-        let options = IpcWriteOptions::try_new(ALIGNMENT, false, MetadataVersion::V5)?;
-        Ok(Self(StreamWriter::try_new_with_options(Vec::new(), schema, options)?))
-    }
-
-    pub fn encode(&mut self, batch: &RecordBatch) -> Result<&[u8]> {
-        self.0.get_mut().clear();
-        self.0.write(&trim(batch)?)?;
-        Ok(self.0.get_ref())
-    }
-}
-
-/// Turns messages that passed their checksums into batches.
-pub(crate) struct Decoder {
-    schema: SchemaRef,
-    types: u64,
-}
-
-impl Decoder {
-    pub fn new(schema: SchemaRef) -> Self {
-        Self { types: fingerprint(&schema), schema }
-    }
-
-    pub fn decode(&self, message: &Buffer, format: &Format) -> Result<RecordBatch> {
-        // A message starts with a marker and the length of its metadata.
-        let metadata_bytes = 8 + (&message[4..8]).get_i32_le();
-        let block = Block::new(0, metadata_bytes, message.len() as i64 - i64::from(metadata_bytes));
-        let decoder = FileDecoder::new(self.schema.clone(), MetadataVersion::V5);
-        // SAFETY: the checksum shows that these are the bytes which a writer made of valid arrays, and the fingerprint
-        // that those had these types.
-        let decoder = unsafe { decoder.with_skip_validation(format.types == self.types) };
-        let batch = decoder.read_record_batch(&block, message)?.ok_or_else(|| internal("A shuffle block is empty"))?;
-        assemble(&self.schema, batch.columns().to_vec(), batch.num_rows())
-    }
 }

@@ -6,10 +6,8 @@
 
 mod block;
 mod client;
-mod codec;
 pub mod errors;
 mod home;
-mod narrow;
 mod output;
 mod reader;
 mod service;

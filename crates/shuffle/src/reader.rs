@@ -19,11 +19,12 @@ use favilla_common::{Config, Result};
 use favilla_events::{Metric, meter};
 use favilla_link::Credentials;
 use favilla_operators::Batches;
+use favilla_operators::packing::Decoder;
 use futures::{StreamExt, stream};
 use tokio::runtime::Handle;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::block::{Decoder, HEADER_BYTES, Header};
+use crate::block::{HEADER_BYTES, Header, fingerprint};
 use crate::client::Client;
 use crate::errors::Loss;
 use crate::output::Place;
@@ -62,7 +63,8 @@ impl Reader {
         let pieces: Pieces = Box::new(portions.into_iter().flat_map(move |portion| cut(portion, piece_bytes)));
         let window =
             Window { reader: self.clone(), rest: pieces.peekable(), started: VecDeque::new(), bytes: 0, requests: 0 };
-        let blocks = Blocks { window, decoder: Decoder::new(schema), arrived: VecDeque::new() };
+        let blocks =
+            Blocks { window, types: fingerprint(&schema), decoder: Decoder::new(schema), arrived: VecDeque::new() };
         stream::try_unfold(blocks, async |mut blocks| Ok(blocks.next().await?.map(|batch| (batch, blocks)))).boxed()
     }
 
@@ -190,6 +192,7 @@ struct Chunk {
 
 struct Blocks {
     window: Window,
+    types: u64,
     decoder: Decoder,
     arrived: VecDeque<Chunk>,
 }
@@ -203,7 +206,9 @@ impl Blocks {
         let lost = |loss| portion.lost(loss);
         let header = Header::parse(&self.take(HEADER_BYTES).await?, &portion.format, offset).map_err(lost)?;
         let message = header.unpack(&self.take(header.stored).await?, &portion.format).map_err(lost)?;
-        let batch = self.decoder.decode(&message, &portion.format)?;
+        // SAFETY: the checksum shows that these are the bytes which a writer made of valid arrays, and the fingerprint
+        // that those had these types.
+        let batch = unsafe { self.decoder.decode(&message, portion.format.types == self.types)? };
         let is_remote = self.window.reader.remote_home(&portion).is_some();
         meter::add(if is_remote { Metric::ShuffleRemoteBlocks } else { Metric::ShuffleLocalBlocks }, 1);
         meter::add(Metric::ShuffleReadRows, batch.num_rows());

@@ -2,17 +2,9 @@
 
 use favilla_common::config::{Memory, Seconds};
 
-pub use crate::codec::Codec;
-
 favilla_common::settings! {
     /// Whether map output is compressed.
     COMPRESS: bool = "true", key = "spark.shuffle.compress", Startup;
-
-    /// How map output is compressed: `lz4`, `zstd` or `snappy`. `lzf` means `lz4`.
-    CODEC: Codec = "lz4", key = "spark.io.compression.codec", Startup;
-
-    /// The level of `zstd`. Higher is smaller and slower.
-    ZSTD_LEVEL: i64 = "1", key = "spark.io.compression.zstd.level", Startup;
 
     /// How much map output a task fetches ahead of its use, from each shuffle that it reads.
     MAX_SIZE_IN_FLIGHT: Memory = "48m", key = "spark.reducer.maxSizeInFlight", Startup;

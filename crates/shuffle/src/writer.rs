@@ -14,12 +14,13 @@ use favilla_common::errors::internal;
 use favilla_common::{Config, Result};
 use favilla_events::{Metric, meter};
 use favilla_operators::batches::{BATCH_ROWS, COLUMN_OVERHEAD_BYTES, compact, used_bytes};
+use favilla_operators::packing::{Compression, Compressor, Encoder};
 
-use crate::block::{Encoder, Format, HEADER_BYTES, Header, fingerprint};
-use crate::codec::Compressor;
+use crate::block::{Format, HEADER_BYTES, Header, fingerprint};
 use crate::errors::of_write;
 use crate::home::is_folder_name;
 use crate::output::{Extent, Place};
+use crate::settings::COMPRESS;
 use crate::split::split;
 use crate::{Home, MapOutput, Size};
 
@@ -57,12 +58,12 @@ impl Writer {
         if !is_folder_name(&home.application) {
             return Err(internal(format_args!("{:?} cannot name an application's folder", home.application)));
         }
-        let compressor = Compressor::new(config);
+        let compression = Compression::new(config, COMPRESS);
         // One partition is in order as it comes, so holding its blocks gains nothing.
         let run_bytes = if partitions == 1 { FILE_BUFFER_BYTES } else { RUN_BYTES };
         Ok(Self {
             home: Arc::new(home.clone()),
-            format: Format { shuffle, attempt, codec: compressor.codec, types: 0 },
+            format: Format { shuffle, attempt, codec: compression.codec, types: 0 },
             partitions,
             inline_bytes,
             gather_limit: GATHER_BYTES,
@@ -70,7 +71,7 @@ impl Writer {
             gathered: Vec::new(),
             gathered_bytes: 0,
             targets: Vec::new(),
-            compressor,
+            compressor: Compressor::new(compression),
             run: Run::default(),
             file: None,
         })

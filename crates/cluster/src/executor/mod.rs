@@ -7,15 +7,17 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
+use favilla_common::config::Memory;
 use favilla_common::errors::internal;
 use favilla_common::settings::{LOCAL_DIR, SHUFFLE_SERVICE};
 use favilla_common::{Config, Result};
 use favilla_deploy::ExecutorLaunch;
+use favilla_deploy::settings::EXECUTOR_MEMORY;
 use favilla_events::meter;
 use favilla_events::notice::Notices;
 use favilla_link::{Credentials, Receiver, Sender};
 use favilla_operators::stages::Attempt;
-use favilla_planner::{Compute, QueryControl};
+use favilla_planner::{Compute, Limits, QueryControl};
 use favilla_shuffle::{Home, Portion, Reader, Service};
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
@@ -71,7 +73,12 @@ async fn serve(launch: ExecutorLaunch) -> Result<()> {
         _own_service = Some(service);
     }
     let executor = Arc::new(Executor {
-        compute: Compute::new(launch.cores, Some(launch.memory_bytes))?,
+        compute: Compute::new(Limits::new(
+            &config,
+            EXECUTOR_MEMORY.key(),
+            Some(Memory(launch.memory_bytes)),
+            launch.cores,
+        )?)?,
         reader: Reader::new(&credentials, home.host.clone(), Handle::current(), &config)?,
         driver,
         config,

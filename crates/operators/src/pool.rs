@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 use std::fmt;
-use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use datafusion_common::DataFusionError;
@@ -28,7 +27,7 @@ pub struct Pool {
 impl Pool {
     /// Without a `budget`, half of the machine's memory is used.
     pub fn new(budget: Option<usize>, slots: usize) -> Self {
-        let machine = *MACHINE_BYTES;
+        let machine = *crate::memory::MACHINE_BYTES;
         let budget = budget.unwrap_or(machine / 2).min(machine / 4 * 3);
         let share = (budget / (4 * slots)).max(MIN_SHARE_BYTES);
         Self { budget, machine, share, reserved: AtomicUsize::new(0), owners: RwLock::default() }
@@ -39,15 +38,6 @@ impl Pool {
         self.owners.read().get(&reservation.consumer().id()).cloned().unwrap_or_else(Meter::current)
     }
 }
-
-/// The machine's memory, or its container's if that is less.
-pub static MACHINE_BYTES: LazyLock<usize> = LazyLock::new(|| {
-    // SAFETY: `sysconf` only reads values of the system.
-    let (pages, page_bytes) = unsafe { (libc::sysconf(libc::_SC_PHYS_PAGES), libc::sysconf(libc::_SC_PAGESIZE)) };
-    let physical = usize::try_from(pages).unwrap_or(usize::MAX).saturating_mul(page_bytes as usize);
-    let limits = ["/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"];
-    limits.iter().filter_map(|path| std::fs::read_to_string(path).ok()?.trim().parse().ok()).fold(physical, usize::min)
-});
 
 impl MemoryPool for Pool {
     fn name(&self) -> &str {
