@@ -2,11 +2,10 @@
 
 use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, UInt32Array};
 use arrow::compute::concat;
-use datafusion_execution::memory_pool::MemoryReservation;
 use datafusion_expr::EmitTo;
 use favilla_common::Result;
 use favilla_functions::arrays::take;
-use favilla_operators::from_datafusion;
+use favilla_operators::memory::Reservation;
 use tokio::task::coop::consume_budget;
 
 use super::WindowArgs;
@@ -20,7 +19,7 @@ const STEP_ROWS: usize = 8192;
 const WIDE_FRAME: usize = 256;
 
 /// `args.inputs` are the aggregate's, then its filter if it has one.
-pub async fn evaluate(aggregate: &Aggregate, args: &WindowArgs<'_>, memory: &MemoryReservation) -> Result<ArrayRef> {
+pub async fn evaluate(aggregate: &Aggregate, args: &WindowArgs<'_>, memory: &mut Reservation) -> Result<ArrayRef> {
     let (inputs, filter) = args.inputs.split_at(aggregate.inputs.len());
     let filter = filter.first().map(|filter| filter.as_boolean());
 
@@ -44,7 +43,7 @@ pub async fn evaluate(aggregate: &Aggregate, args: &WindowArgs<'_>, memory: &Mem
     if results.data_type().is_nested() {
         // Unlike strings, collections are copied for each row.
         let copies = bytes_of(&results) / frames.len();
-        memory.try_grow(copies.saturating_mul(sources.len())).map_err(from_datafusion)?;
+        memory.grow(copies.saturating_mul(sources.len()))?;
     }
     take(&results, &UInt32Array::from(sources))
 }
@@ -54,11 +53,11 @@ struct Replay<'a> {
     aggregate: &'a Aggregate,
     inputs: &'a [ArrayRef],
     filter: Option<&'a BooleanArray>,
-    memory: &'a MemoryReservation,
+    memory: &'a mut Reservation,
 }
 
 impl Replay<'_> {
-    async fn run(&self, mut frames: &[Frame]) -> Result<ArrayRef> {
+    async fn run(&mut self, mut frames: &[Frame]) -> Result<ArrayRef> {
         let mut results = Vec::new();
         // The state of the first part of the next frame, and where that part ends.
         let mut carried: Option<(Vec<ArrayRef>, u32)> = None;
@@ -88,7 +87,7 @@ impl Replay<'_> {
                 1
             };
             let result = accumulator.finish(EmitTo::All)?;
-            self.memory.try_grow(bytes_of(&result)).map_err(from_datafusion)?;
+            self.memory.grow(bytes_of(&result))?;
             results.push(result);
             frames = &frames[taken..];
             consume_budget().await;

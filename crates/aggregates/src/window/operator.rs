@@ -6,14 +6,14 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, RecordBatch, UInt32Array};
 use arrow::compute::{concat_batches, take_record_batch};
 use arrow::datatypes::SchemaRef;
-use datafusion_execution::memory_pool::{MemoryConsumer, MemoryReservation};
 use favilla_common::errors::{internal, limit_exceeded};
 use favilla_common::{Result, layout};
 use favilla_functions::compare::comparator;
 use favilla_functions::{Evaluator, TaskState};
 use favilla_operators::batches::{BATCH_ROWS, assemble};
+use favilla_operators::memory::Reservation;
 use favilla_operators::tasks::Query;
-use favilla_operators::{Batches, Pipeline, from_datafusion};
+use favilla_operators::{Batches, Pipeline};
 use favilla_plan::{Column, Expr, FrameUnit, Kind, SortKey, SortOrder, WindowCall};
 use futures::stream::{self, Fuse};
 use futures::{StreamExt, TryStreamExt};
@@ -38,7 +38,7 @@ pub fn window(
     partition_by: &[Expr],
     order_by: &[SortKey],
     calls: &[WindowCall],
-    query: &Arc<Query>,
+    _query: &Arc<Query>,
 ) -> Result<Pipeline> {
     let outputs = columns.iter().chain(calls.iter().map(|call| &call.column));
     let order_keys: Vec<_> = order_by.iter().map(|key| key.expr.clone()).collect();
@@ -49,7 +49,6 @@ pub fn window(
         orders: order_by.iter().map(|key| key.order).collect(),
         functions: calls.iter().map(|call| Function::new(call, columns)).collect::<Result<_>>()?,
     });
-    let pool = query.task_context.memory_pool().clone();
     Ok(Pipeline::new(operator.schema.clone(), input.partitions, move |partition| {
         let task = Task {
             operator: operator.clone(),
@@ -57,7 +56,7 @@ pub fn window(
             state: TaskState::new(partition),
             held: vec![],
             last_keys: vec![],
-            held_memory: MemoryConsumer::new("A window").register(&pool),
+            held_memory: Reservation::new("a window"),
             ready: None,
         };
         stream::try_unfold(task, |mut task| async { Ok(task.next().await?.map(|batch| (batch, task))) }).boxed()
@@ -113,7 +112,7 @@ struct Task {
     held: Vec<RecordBatch>,
     /// The partition keys of the last batch.
     last_keys: Vec<ArrayRef>,
-    held_memory: MemoryReservation,
+    held_memory: Reservation,
     ready: Option<Computed>,
 }
 
@@ -121,7 +120,7 @@ struct Task {
 struct Computed {
     batch: RecordBatch,
     unsent: Range<usize>,
-    _memory: MemoryReservation,
+    _memory: Reservation,
 }
 
 impl Computed {
@@ -148,7 +147,7 @@ impl Task {
     }
 
     /// Reads until at least one group has ended, and returns the rows of all that have.
-    async fn read_groups(&mut self) -> Result<Option<(Vec<RecordBatch>, MemoryReservation)>> {
+    async fn read_groups(&mut self) -> Result<Option<(Vec<RecordBatch>, Reservation)>> {
         while let Some(batch) = self.input.try_next().await? {
             if batch.num_rows() == 0 {
                 continue;
@@ -187,23 +186,18 @@ impl Task {
     fn hold(&mut self, batch: RecordBatch) -> Result<()> {
         // Twice the rows, since they are joined into one batch.
         let bytes = 2 * batch.columns().iter().map(bytes_of).sum::<usize>() + SCRATCH_BYTES * batch.num_rows();
-        self.held_memory.try_grow(bytes).map_err(from_datafusion)?;
+        self.held_memory.grow(bytes)?;
         self.held.push(batch);
         Ok(())
     }
 
-    fn release(&mut self) -> Option<(Vec<RecordBatch>, MemoryReservation)> {
+    fn release(&mut self) -> Option<(Vec<RecordBatch>, Reservation)> {
         (!self.held.is_empty()).then(|| (std::mem::take(&mut self.held), self.held_memory.take()))
     }
 }
 
 impl Operator {
-    async fn compute(
-        &self,
-        batches: Vec<RecordBatch>,
-        memory: MemoryReservation,
-        state: &TaskState,
-    ) -> Result<Computed> {
+    async fn compute(&self, batches: Vec<RecordBatch>, mut memory: Reservation, state: &TaskState) -> Result<Computed> {
         let rows = batches.iter().map(RecordBatch::num_rows).sum();
         if rows > MAX_CHUNK_ROWS {
             return Err(limit_exceeded("number of rows in a window's partition", MAX_CHUNK_ROWS));
@@ -215,14 +209,14 @@ impl Operator {
         for Function { call, inputs, bounds, implementation } in &self.functions {
             let (inputs, bounds) = (&inputs.evaluate_all(&batch, state)?, &bounds.evaluate_all(&batch, state)?);
             let args = WindowArgs { chunk: &chunk, function: &call.function, frame: &call.frame, inputs, bounds };
-            let scratch = memory.new_empty();
+            let mut scratch = Reservation::new("a window");
             let result = match implementation {
                 Implementation::Kernel(kernel) => kernel(&args),
-                Implementation::Aggregate(aggregate) => aggregate::evaluate(aggregate, &args, &scratch).await,
+                Implementation::Aggregate(aggregate) => aggregate::evaluate(aggregate, &args, &mut scratch).await,
             };
             let result = result.map_err(|error| error.at(call.function.origin()))?;
             drop(scratch);
-            memory.try_grow(bytes_of(&result)).map_err(from_datafusion)?;
+            memory.grow(bytes_of(&result))?;
             columns.push(result);
             consume_budget().await;
         }
