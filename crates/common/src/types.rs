@@ -168,6 +168,15 @@ impl DataType {
         matches!(self, Self::Array(_) | Self::Map(_) | Self::Struct(_))
     }
 
+    /// The type of an array's elements, or of a map's values.
+    pub fn entry(&self) -> Option<&Self> {
+        match self {
+            Self::Array(array) => Some(&array.element),
+            Self::Map(map) => Some(&map.value),
+            _ => None,
+        }
+    }
+
     pub fn is_user_defined(&self) -> bool {
         matches!(self, Self::UserDefined(_))
     }

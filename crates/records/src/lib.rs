@@ -8,6 +8,8 @@ pub mod errors;
 pub mod json;
 mod locale;
 mod malformed;
+#[cfg(test)]
+mod mutations;
 mod quick;
 pub mod scalars;
 mod variants;

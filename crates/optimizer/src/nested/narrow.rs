@@ -182,7 +182,8 @@ fn retype_node(plan: &Plan, usages: &Usages, types: &mut HashMap<ColumnId, DataT
             }
         }
         Node::Generate(generate) => {
-            if let Some((column, data_type)) = generate.columns.last_mut().zip(entry(generate.collection.data_type())) {
+            if let Some((column, data_type)) = generate.columns.last_mut().zip(generate.collection.data_type().entry())
+            {
                 set(column, data_type);
             }
         }
@@ -224,21 +225,13 @@ fn reaching_into(expr: &Expr, args: &[Expr]) -> Option<Expr> {
             data_type
         }
         Access::FieldOfEach(position) => {
-            let (position, data_type) = moved(entry(old)?, entry(new)?, position)?;
+            let (position, data_type) = moved(old.entry()?, new.entry()?, position)?;
             args[1] = Expr::literal(position as i64, DataType::Int);
             array_of(data_type)?
         }
-        Access::Entry => entry(new)?.clone(),
-        Access::Entries => array_of(entry(new)?.clone())?,
+        Access::Entry => new.entry()?.clone(),
+        Access::Entries => array_of(new.entry()?.clone())?,
         Access::Shape => return None,
     };
     Some(Expr::new(kind, args, data_type, expr.nullable()).at(expr.origin()))
-}
-
-fn entry(of: &DataType) -> Option<&DataType> {
-    match of {
-        DataType::Array(array) => Some(&array.element),
-        DataType::Map(map) => Some(&map.value),
-        _ => None,
-    }
 }

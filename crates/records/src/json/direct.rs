@@ -209,9 +209,9 @@ impl Reader<'_> {
 #[cfg(test)]
 mod tests {
     use favilla_common::{Config, DataType, Field, Options};
-    use rand::prelude::*;
 
     use crate::json::Parser;
+    use crate::mutations::mutations;
 
     #[test]
     fn mutated_records_read_as_they_do_through_the_tape() {
@@ -224,22 +224,12 @@ mod tests {
             field("n", DataType::Decimal(5, 2)),
             field("_corrupt_record", DataType::String),
         ];
-        let sample: Vec<char> =
-            r#"{"a":10,"items":[{"a":-0.5,"d":"2020-01-31"}, {"a":1e2}],"x":[0,{}],"s":"é\n","y":-1,"n":10.25}"#
-                .chars()
-                .collect();
+        let sample =
+            r#"{"a":10,"items":[{"a":-0.5,"d":"2020-01-31"}, {"a":1e2}],"x":[0,{}],"s":"é\n","y":-1,"n":10.25}"#;
         // Any limit rules out the direct way.
         let mut parsers = [Options::default(), Options::from_iter([("maxNumLen", "999")])]
             .map(|options| Parser::for_records(&schema, &[0, 1, 2, 3, 4], &options, &Config::default()).unwrap());
-        let mut random = StdRng::seed_from_u64(7);
-        for _ in 0..5000 {
-            let mut text = sample.clone();
-            let at = random.random_range(0..sample.len());
-            text.splice(
-                at..at + random.random_range(0..2),
-                sample.choose(&mut random).copied().filter(|_| random.random_bool(0.8)),
-            );
-            let text = String::from_iter(text);
+        for text in mutations(sample) {
             let [direct, general] = parsers
                 .each_mut()
                 .map(|parser| parser.push_record(&text).and_then(|()| parser.finish_batch()).unwrap());

@@ -351,13 +351,12 @@ pub fn is_name_part(c: char) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use rand::prelude::*;
-
     use super::*;
+    use crate::mutations::mutations;
 
     #[test]
     fn mutated_records_read_alike_in_both_ways() {
-        let sample: Vec<char> = "<r k=\"1\" n:j=\"a>\">\n <a>é</a><b />t<a><c/></a></r>".chars().collect();
+        let sample = "<r k=\"1\" n:j=\"a>\">\n <a>é</a><b />t<a><c/></a></r>";
         let nodes = |text: &str| {
             let mut document = Document::default();
             document.read(text, Extent::Record).ok()?;
@@ -371,15 +370,7 @@ mod tests {
             };
             Some(Vec::from_iter((0..document.after(0)).map(node)))
         };
-        let mut random = StdRng::seed_from_u64(9);
-        for _ in 0..5000 {
-            let mut text = sample.clone();
-            let at = random.random_range(0..sample.len());
-            text.splice(
-                at..at + random.random_range(0..2),
-                sample.choose(&mut random).copied().filter(|_| random.random_bool(0.8)),
-            );
-            let text = String::from_iter(text);
+        for text in mutations(sample) {
             // A leading space rules out the simple way.
             assert_eq!(nodes(&text), nodes(&format!(" {text}")), "{text}");
         }

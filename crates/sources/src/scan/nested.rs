@@ -32,11 +32,13 @@ pub fn union(full: &DataType, stored: &DataType, parts: &[&DataType]) -> DataTyp
             }))
         }
         (DataType::Array(array), DataType::Array(spelt)) => {
-            DataType::array(union(&array.element, &spelt.element, &below(&entry)), array.contains_null)
+            DataType::array(union(&array.element, &spelt.element, &below(&DataType::entry)), array.contains_null)
         }
-        (DataType::Map(map), DataType::Map(spelt)) => {
-            DataType::map(spelt.key.clone(), union(&map.value, &spelt.value, &below(&entry)), map.value_contains_null)
-        }
+        (DataType::Map(map), DataType::Map(spelt)) => DataType::map(
+            spelt.key.clone(),
+            union(&map.value, &spelt.value, &below(&DataType::entry)),
+            map.value_contains_null,
+        ),
         _ => stored.clone(),
     }
 }
@@ -83,15 +85,6 @@ pub fn trim(array: &ArrayRef, from: &DataType, to: &DataType) -> Result<ArrayRef
 fn named<'a>(of: &'a DataType, name: &str) -> Option<(usize, &'a Field)> {
     let DataType::Struct(fields) = of else { return None };
     fields.iter().find_position(|field| &*field.name == name)
-}
-
-/// The elements of an array, or the values of a map.
-fn entry(of: &DataType) -> Option<&DataType> {
-    match of {
-        DataType::Array(array) => Some(&array.element),
-        DataType::Map(map) => Some(&map.value),
-        _ => None,
-    }
 }
 
 fn lacks_field() -> favilla_common::Error {
