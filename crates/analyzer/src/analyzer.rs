@@ -212,13 +212,18 @@ mod tests {
         let plan = plan(&doubled, &Counting::default());
         assert!(plan.descendants().count() < 400);
         assert!(plan.descendants().any(|plan| matches!(plan.node(), Node::Shared(_))));
-        assert!(plan.descendants().flat_map(Plan::output).all_unique());
+        let defined = |plan: &Plan| {
+            let passed_on = plan.node().inputs().into_iter().flat_map(Plan::output).collect_vec();
+            plan.output().iter().filter(|column| !passed_on.contains(column)).map(|column| column.id).collect_vec()
+        };
+        assert!(plan.descendants().flat_map(defined).all_unique());
     }
 
     #[test]
     fn a_very_long_chain_is_analyzed_and_dropped() {
         let piece = files();
         let chain = (0..10_000).fold(piece.clone(), |chain, _| union(&chain, &piece));
-        assert_eq!(plan(&chain, &Counting::default()).descendants().count(), 20_001);
+        // Each of the 10,001 scans lies below a projection that drops `_metadata`.
+        assert_eq!(plan(&chain, &Counting::default()).descendants().count(), 10_000 + 2 * 10_001);
     }
 }
