@@ -3,6 +3,7 @@
 import datetime as dt
 import random
 from decimal import Decimal
+from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -153,6 +154,18 @@ def test_damaged_and_missing_files(spark, put, tmp_path):
     (tmp_path / "2").unlink()
     assert error(spark.table("strict").collect).getCondition() == "FAILED_READ_FILE.FILE_NOT_EXIST"
     assert values(spark.table("lenient")) == [1]
+
+
+def test_damage_that_the_library_does_not_expect_is_an_error_and_no_crash(favilla, put):
+    path = Path(put({"a": range(100)}, compression="none", use_dictionary=False))
+    content = path.read_bytes()
+    footer = len(content) - 8 - int.from_bytes(content[-8:-4], "little")
+    # The offset of the first page goes from 4 to -4.
+    path.write_bytes(content[:footer] + content[footer:].replace(b"\x26\x08", b"\x26\x07", 1))
+    code = f"SparkSession.builder.getOrCreate().read.parquet('{path}').collect()"
+    printed = favilla.failure("run", favilla.script(code))
+    assert f"Cannot read file://{path}: its content is malformed (column start" in printed
+    assert "panicked" not in printed
 
 
 def test_a_rewritten_file_is_not_read_through_its_old_footer(spark, put):

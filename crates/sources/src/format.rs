@@ -3,11 +3,10 @@
 //! A format registers itself with `inventory::submit!(Registration(&MyFormat))`. Its methods may block.
 
 use std::io::Write;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use arrow::array::RecordBatch;
 use favilla_common::settings::DEFAULT_FORMAT;
-use favilla_common::{Config, DataType, Error, Fields, Options, Result, errors::unsupported, inventory};
+use favilla_common::{Config, DataType, Fields, Options, Result, errors::unsupported, inventory};
 use favilla_plan::{DataFile, TableStatistics};
 use serde::{Deserialize, Serialize};
 
@@ -135,9 +134,4 @@ pub fn lookup(name: Option<&str>, config: &Config) -> Result<&'static dyn Format
         None if KNOWN_ELSEWHERE.contains(&short) => Err(unsupported(format_args!("the {name} format"))),
         None => Err(errors::format_not_found(name)),
     }
-}
-
-/// Runs a decoder of untrusted bytes. The libraries that we build on may panic on a damaged file.
-pub(crate) fn guarded<T, E: From<Error>>(decode: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
-    catch_unwind(AssertUnwindSafe(decode)).unwrap_or_else(|_| Err(errors::damaged("its content is malformed").into()))
 }

@@ -11,6 +11,7 @@ pub mod declared;
 pub mod errors;
 mod evaluate;
 pub mod format;
+pub mod guard;
 mod journal;
 mod listing;
 mod orc;

@@ -17,7 +17,7 @@ use parquet::file::reader::{ChunkReader, Length};
 use parquet::schema::types::ColumnDescPtr;
 
 use crate::errors::damaged;
-use crate::format::guarded;
+use crate::guard::guarded;
 use crate::store::{Entry, InputFile, InputReader};
 
 const MAX_CACHED_BYTES: usize = 256 << 20;

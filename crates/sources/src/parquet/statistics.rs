@@ -16,7 +16,7 @@ use parquet::file::serialized_reader::SerializedPageReader;
 use super::convert::Conversion;
 use super::footer::Footer;
 use super::matching::{Matcher, Stored};
-use crate::format::guarded;
+use crate::guard::guarded;
 use crate::scan::bounds::Bounds;
 use crate::store::{self, InputFile};
 

@@ -16,7 +16,7 @@ use tempfile::NamedTempFile;
 use super::convert::Conversion;
 use super::flat::FlatReader;
 use super::footer::Footer;
-use crate::format::guarded;
+use crate::guard::guarded;
 use crate::store::InputFile;
 
 fn random_column(random: &mut StdRng) -> ArrayRef {

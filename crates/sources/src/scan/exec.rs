@@ -21,6 +21,7 @@ use tokio_util::sync::CancellationToken;
 use super::{Failure, Rows, RuntimeFilter, ScanSpec, Selector};
 use crate::errors;
 use crate::format::{self, BATCH_ROWS, Format, Split, SplitRead};
+use crate::guard::guarded;
 use crate::settings::{IGNORE_CORRUPT_FILES, IGNORE_MISSING_FILES, option_or};
 use crate::store::{self, InputFile, Location, Opener};
 
@@ -175,7 +176,7 @@ impl Task {
             if scan.context.cancellation.is_cancelled() {
                 return Err(cancelled());
             }
-            match format::guarded(|| self.read(split)) {
+            match guarded(|| self.read(split)) {
                 Ok(Some(batch)) if batch.num_rows() == 0 => {}
                 Ok(Some(batch)) if batch.num_rows() < SMALL_BATCH_ROWS && scan.spec.limit.is_none() => {
                     self.small.push_batch(batch)?;
