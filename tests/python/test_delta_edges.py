@@ -1,9 +1,11 @@
 """Delta tables with odd values, odd logs and unlucky timing."""
 
+import datetime as dt
 import json
 import os
 import shutil
 import time
+import uuid
 from decimal import Decimal
 from urllib.parse import quote
 
@@ -205,3 +207,77 @@ def test_changes_are_not_read_with_another_partitioning(table):
     table.write("SELECT 5 AS a, 6 AS p", "overwrite", overwriteSchema=True)
     with fails("DELTA_CHANGE_DATA_FEED_INCOMPATIBLE_SCHEMA_CHANGE"):
         table.rows(readChangeFeed=True, startingVersion=2)
+
+
+@pytest.mark.parametrize("size", [{"size": 0}, {}])
+def test_a_file_without_a_size_is_still_read(table, size):
+    table.create("id INT", values="(1), (2)")
+    [file] = table.actions("add")
+    table.add_commit({"add": {"path": file["path"], **size}})
+    assert table.rows() == [(1,), (2,)]
+    table.add_commit({"add": {"path": "other.parquet", **size}})
+    with fails("FAILED_READ_FILE.FILE_NOT_EXIST", "other.parquet"):
+        table.rows()
+    (table.folder / "other.parquet").touch()
+    with fails("FAILED_READ_FILE.NO_HINT", "other.parquet"):
+        table.rows()
+
+
+def test_replace_where_reads_the_clock_once(table):
+    each_millisecond = "timestamp_micros(unix_micros(now()) + id * 1000)"
+    table.write(f"SELECT {each_millisecond} AS t, false AS new FROM range(30000)")
+    table.write("SELECT now() AS t, true AS new", "overwrite", replaceWhere="t <= now()")
+    gap = "min(unix_micros(t)) FILTER (WHERE NOT new) - min(unix_micros(t)) FILTER (WHERE new)"
+    [(micros,)] = table.sql(f"SELECT {gap} FROM {{t}}")
+    assert 0 < micros <= 1000
+
+
+def test_a_checkpoint_has_typed_statistics_if_the_table_asks(table):
+    big = Decimal("12345678901234567890.123")
+    table.create(
+        "d DECIMAL(23, 3), s STRUCT<t: TIMESTAMP, x: STRING>, a ARRAY<INT>, p DATE",
+        "PARTITIONED BY (p) TBLPROPERTIES "
+        "(delta.checkpointInterval = 1, delta.checkpoint.writeStatsAsStruct = true)",
+        f"({big}, (timestamp'2020-01-02 03:04:05Z', 'x'), NULL, date'2021-02-03')",
+    )
+    [file] = pq.read_table(checkpoint(table, 1))["add"].drop_null().to_pylist()
+    ends = {
+        "d": big,
+        "s": {"t": dt.datetime(2020, 1, 2, 3, 4, 5, tzinfo=dt.timezone.utc), "x": "x"},
+    }
+    assert file["partitionValues_parsed"] == {"p": dt.date(2021, 2, 3)}
+    assert file["stats_parsed"] == {
+        "numRecords": 1,
+        "minValues": ends,
+        "maxValues": ends,
+        "nullCount": {"d": 0, "s": {"t": 0, "x": 0}, "a": 1},
+        "tightBounds": None,
+    }
+    copy = copy_of(table)
+    assert [row[0] for row in copy.rows() + copy.theirs()] == [big, big]
+
+
+def test_sidecars_go_with_the_last_checkpoint_that_names_them(table):
+    def name_sidecars(version, *names):
+        """Adds a second checkpoint of the version."""
+        adds = pq.read_table(checkpoint(table, version)).select(["add"])
+        actions = [{kind: table.actions(kind, 0)[0]} for kind in ["protocol", "metaData"]]
+        for name in names:
+            pq.write_table(adds, sidecars / name)
+            os.utime(sidecars / name, (1, 1))
+            actions.append({"sidecar": {"path": name}})
+        manifest = checkpoint(table, version).with_suffix(f".{uuid.uuid4()}.json")
+        manifest.write_text("\n".join(map(json.dumps, actions)))
+
+    table.create("a INT", "TBLPROPERTIES (delta.checkpointInterval = 1)", "(1)")
+    table.write("SELECT 2 AS a")
+    sidecars = table.commit(0).with_name("_sidecars")
+    sidecars.mkdir()
+    name_sidecars(1, "expired.parquet", "shared.parquet")
+    name_sidecars(2, "shared.parquet")
+    (sidecars / "young.parquet").touch()
+    for version in range(3):
+        os.utime(table.commit(version), (1, 1))
+    table.write("SELECT 3 AS a")
+    assert sorted(os.listdir(sidecars)) == ["shared.parquet", "young.parquet"]
+    assert table.rows(versionAsOf=2) == [(1,), (2,)]

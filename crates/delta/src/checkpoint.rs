@@ -1,9 +1,8 @@
-//! Reads checkpoints of every kind, writes them as one Parquet file, and removes the log that has expired.
+//! Reads checkpoints of every kind, and writes them as one Parquet file.
 //!
 //! Rows pass through JSON both ways, so that commits and checkpoints share one definition of the actions.
 
 use std::error::Error;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use arrow::array::{Array, AsArray, RecordBatch};
@@ -12,9 +11,11 @@ use arrow::json::writer::LineDelimited;
 use arrow::json::{ReaderBuilder, WriterBuilder};
 use favilla_common::Result;
 use favilla_common::errors::internal;
-use favilla_sources::store::{self, Location};
+use favilla_sources::guard::without_panic;
+use favilla_sources::store::Location;
 use itertools::Itertools;
 use parquet::arrow::arrow_reader::{ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
+use parquet::arrow::arrow_writer::ArrowWriterOptions;
 use parquet::arrow::{ArrowWriter, ProjectionMask};
 use parquet::basic::{Compression, ConvertedType, Type as Physical};
 use parquet::file::properties::WriterProperties;
@@ -24,55 +25,66 @@ use serde_json::json;
 
 use crate::actions::{self, Action, LogFile};
 use crate::features::V2_CHECKPOINT;
-use crate::log::{LAST_CHECKPOINT, numbered};
-use crate::properties::{LOG_CLEANUP, LOG_RETENTION};
+use crate::log::{LAST_CHECKPOINT, SIDECAR_FOLDER};
+use crate::properties::TYPED_CHECKPOINT;
 use crate::snapshot::State;
-use crate::{Log, Snapshot, errors, files, now};
+use crate::{Log, Snapshot, errors, files, now, typed};
 
 const BATCH_ROWS: usize = 4096;
-/// Some writers put statistics only in this struct, and not in text.
-const TYPED_STATISTICS: &str = "stats_parsed";
-const DAY: i64 = 86_400_000;
+
+/// Chooses the columns of a Parquet checkpoint to read.
+type Wanted = fn(&ColumnDescriptor) -> bool;
 
 pub fn read(log: &Log, file: &Location, state: &mut State) -> Result<()> {
-    let mut sidecars = vec![];
-    read_actions(file, &mut |mut action| {
-        sidecars.extend(action.sidecar.take());
-        state.apply(action);
-    })?;
-    let folder = log.folder.join("_sidecars");
-    sidecars.iter().try_for_each(|sidecar| {
-        read_actions(&files::locate(&folder, &sidecar.path, &log.config)?, &mut |action| state.apply(action))
-    })
+    let mut visit = |action| state.apply(action);
+    let sidecars = read_main_file(log, file, is_wanted, &mut visit)?;
+    sidecars.iter().try_for_each(|sidecar| read_actions(sidecar, is_wanted, &mut visit))
 }
 
-fn read_actions(file: &Location, visit: &mut dyn FnMut(Action)) -> Result<()> {
+/// The files that hold the rest of a checkpoint's actions.
+pub fn sidecars(log: &Log, file: &Location) -> Result<Vec<Location>> {
+    // The protocol is in every checkpoint, so that some column is read.
+    read_main_file(log, file, |column| matches!(&*column.path().parts()[0], "sidecar" | "protocol"), &mut drop)
+}
+
+/// Gives the sidecars that the file names.
+fn read_main_file(log: &Log, file: &Location, wanted: Wanted, visit: &mut dyn FnMut(Action)) -> Result<Vec<Location>> {
+    let mut sidecars = vec![];
+    read_actions(file, wanted, &mut |mut action| {
+        sidecars.extend(action.sidecar.take());
+        visit(action);
+    })?;
+    let folder = log.folder.join(SIDECAR_FOLDER);
+    sidecars.iter().map(|sidecar| files::locate(&folder, &sidecar.path, &log.config)).collect()
+}
+
+fn read_actions(file: &Location, wanted: Wanted, visit: &mut dyn FnMut(Action)) -> Result<()> {
     let content = file.get()?.ok_or_else(|| errors::damaged_log(file, "it is missing"))?;
     if file.name().ends_with(".json") {
         return actions::parse(&content, file).map(|all| all.into_iter().for_each(visit));
     }
-    // The Parquet library may panic on a damaged file.
-    let outcome = catch_unwind(AssertUnwindSafe(|| read_parquet(content, file, visit)));
-    outcome
-        .unwrap_or_else(|_| Err("it is malformed".into()))
+    without_panic(|| read_parquet(content, file, wanted, visit))
+        .unwrap_or_else(|reason| Err(reason.into()))
         .map_err(|error| favilla_common::Error::find_in(&*error).unwrap_or_else(|| errors::damaged_log(file, error)))
 }
 
 fn read_parquet(
     content: impl ChunkReader + 'static,
     file: &Location,
+    wanted: Wanted,
     visit: &mut dyn FnMut(Action),
 ) -> Result<(), Box<dyn Error>> {
     let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
     let reader = ParquetRecordBatchReaderBuilder::try_new_with_options(content, options)?;
-    let leaves = reader.parquet_schema().columns().iter().positions(|column| is_wanted(column));
+    let leaves = reader.parquet_schema().columns().iter().positions(|column| wanted(column));
     let mask = ProjectionMask::leaves(reader.parquet_schema(), leaves);
     for batch in reader.with_projection(mask).with_batch_size(BATCH_ROWS).build()? {
         let batch = batch?;
         // A partition value that is NULL must keep its key.
         let mut actions = actions::parse(&as_json(&batch, true)?, file)?;
         let lacks_text = |add: &Arc<LogFile>| add.stats.is_none();
-        let typed = batch.column_by_name("add").and_then(|add| add.as_struct_opt()?.column_by_name(TYPED_STATISTICS));
+        // Some writers put statistics only in a struct.
+        let typed = batch.column_by_name("add").and_then(|add| add.as_struct_opt()?.column_by_name(typed::STATISTICS));
         if let Some(typed) = typed.and_then(|typed| typed.as_struct_opt())
             && actions.iter().any(|action| action.add.as_ref().is_some_and(lacks_text))
         {
@@ -92,7 +104,7 @@ fn read_parquet(
 fn is_wanted(column: &ColumnDescriptor) -> bool {
     match column.path().parts().iter().map(String::as_str).collect_vec()[..] {
         // Only bounds whose JSON is exact and means the same to all readers.
-        ["add", TYPED_STATISTICS, ..] => match column.physical_type() {
+        ["add", typed::STATISTICS, ..] => match column.physical_type() {
             Physical::BOOLEAN | Physical::INT32 | Physical::INT64 | Physical::DOUBLE => true,
             _ => matches!(column.converted_type(), ConvertedType::UTF8 | ConvertedType::DECIMAL),
         },
@@ -163,36 +175,33 @@ pub fn write(log: &Log, snapshot: &Snapshot) -> Result<()> {
     let tombstones = state.removed.values().filter(|file| file.deletion_timestamp.unwrap_or(0) > expired);
     actions.extend(tombstones.map(|file| Action { remove: unchanged(file), ..Default::default() }));
 
-    let content = as_parquet(&actions, schema(is_v2).into()).map_err(internal)?;
+    let finish = |batch, actions: &[Action]| match definition.flag(TYPED_CHECKPOINT) {
+        true => typed::extended(batch, actions, log, definition),
+        false => Ok(batch),
+    };
+    let content = as_parquet(&actions, schema(is_v2).into(), finish)?;
     let summary = json!({"version": version, "size": actions.len(), "sizeInBytes": content.len(), "numOfAddFiles": state.files.len()});
     if log.folder.join(&format!("{version:020}.checkpoint.parquet")).put_if_absent(content)? {
         log.folder.join(LAST_CHECKPOINT).put(summary.to_string().into())?;
     }
-    if definition.property(LOG_CLEANUP).is_none() || definition.flag(LOG_CLEANUP) {
-        clean(log, now().saturating_sub(definition.retention(LOG_RETENTION, 30)?).div_euclid(DAY).saturating_mul(DAY))?;
-    }
     Ok(())
 }
 
-fn as_parquet(actions: &[Action], schema: Arc<Schema>) -> Result<Vec<u8>, Box<dyn Error>> {
+fn as_parquet(
+    actions: &[Action],
+    schema: Arc<Schema>,
+    finish: impl Fn(RecordBatch, &[Action]) -> Result<RecordBatch>,
+) -> Result<Vec<u8>> {
     let properties = WriterProperties::builder().set_compression(Compression::SNAPPY).build();
-    let mut writer = ArrowWriter::try_new(vec![], schema.clone(), Some(properties))?;
+    let options = ArrowWriterOptions::new().with_properties(properties).with_skip_arrow_metadata(true);
+    let finished = finish(RecordBatch::new_empty(schema.clone()), &[])?.schema();
+    let mut writer = ArrowWriter::try_new_with_options(vec![], finished, options).map_err(internal)?;
     let mut decoder = ReaderBuilder::new(schema).with_batch_size(BATCH_ROWS).build_decoder()?;
     for chunk in actions.chunks(BATCH_ROWS) {
         decoder.serialize(chunk)?;
-        decoder.flush()?.map(|batch| writer.write(&batch)).transpose()?;
+        if let Some(batch) = decoder.flush()? {
+            writer.write(&finish(batch, chunk)?).map_err(internal)?;
+        }
     }
-    Ok(writer.into_inner()?)
-}
-
-/// Removes what comes before the last checkpoint that is older than `cutoff`, so that all later versions can be read.
-fn clean(log: &Log, cutoff: i64) -> Result<()> {
-    let listing = log.listing()?;
-    let expired = listing.commits.iter().take_while(|(_, entry)| entry.modified_micros / 1000 < cutoff).last();
-    let Some((&first_kept, _)) = expired.and_then(|(last, _)| listing.checkpoints.range(..=last).next_back()) else {
-        return Ok(());
-    };
-    let mut entries = log.folder.list()?;
-    entries.retain(|entry| !entry.is_folder && numbered(entry).is_some_and(|(version, _)| version < first_kept));
-    store::delete_files(&entries.into_iter().map(|entry| entry.location).collect_vec())
+    writer.into_inner().map_err(internal)
 }

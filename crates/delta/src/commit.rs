@@ -6,13 +6,13 @@ use std::sync::Arc;
 
 use favilla_common::errors::internal;
 use favilla_common::{Result, SPARK_VERSION};
-use favilla_sources::store;
+use favilla_sources::store::{self, Location};
 use itertools::Itertools;
 use serde_json::{Value as Json, json};
 
 use crate::actions::{Action, AppVersion, LogFile};
 use crate::properties::{APPEND_ONLY, CHECKPOINT_INTERVAL, ISOLATION};
-use crate::{Definition, Log, Snapshot, checkpoint, errors, now};
+use crate::{Definition, Log, Snapshot, checkpoint, errors, expiry, now};
 
 /// An empty file in the log, which is created twice to see that the store refuses the second time.
 const PROBE: &str = ".conditional_write";
@@ -94,9 +94,11 @@ impl Transaction {
         if self.changes_data && !self.removed.is_empty() {
             self.check_removable()?;
         }
-        if !self.removed.is_empty() && self.log.root.is_local() {
-            // A power cut must not leave a commit that has lost the old rows and the new ones.
-            store::each(&self.added, |file| self.log.locate(file)?.sync())?;
+        if self.log.root.is_local() {
+            // A power cut must not leave a commit without its files, which would make the whole table unreadable.
+            let files: Vec<_> =
+                self.added.iter().chain(&self.changes).map(|file| self.log.locate(file)).try_collect()?;
+            store::each(&with_folders(&files, &self.log.root), Location::sync)?;
         }
         let probe = self.log.folder.join(PROBE);
         probe.check_exclusive(vec![]).or_else(|_| probe.check_exclusive(vec![]))?;
@@ -137,8 +139,10 @@ impl Transaction {
             version += 1;
         }
         // The commit stands whatever becomes of these.
-        self.tidy(version)
-            .unwrap_or_else(|error| tracing::warn!("No checkpoint of {} was made: {error}", self.log.root));
+        self.sync_log().unwrap_or_else(|error| tracing::warn!("The commit may not outlast a power cut: {error}"));
+        self.tidy(version).unwrap_or_else(|error| {
+            tracing::warn!("The log of {} was not checkpointed or tidied: {error}", self.log.root)
+        });
         Ok(version)
     }
 
@@ -265,6 +269,11 @@ impl Transaction {
         Ok(content)
     }
 
+    /// A commit's content is on the disk before it has a name. This waits for the name, and for that of a new table.
+    fn sync_log(&self) -> Result<()> {
+        self.log.folder.ancestors().take(if self.base.is_some() { 1 } else { 3 }).try_for_each(|folder| folder.sync())
+    }
+
     fn tidy(&self, version: i64) -> Result<()> {
         if self.base.is_none() {
             self.log.end_first_write()?;
@@ -272,6 +281,7 @@ impl Transaction {
         if version > 0 && version % self.definition.number(CHECKPOINT_INTERVAL).unwrap_or(10).max(1) == 0 {
             let latest = self.log.current()?;
             checkpoint::write(&self.log, &*if latest.version == version { latest } else { self.log.at(version)? })?;
+            expiry::remove_expired(&self.log, &self.definition)?;
         }
         Ok(())
     }
@@ -283,5 +293,23 @@ impl Transaction {
         let new: Vec<_> =
             self.added.iter().chain(&self.changes).filter(is_new).map(|f| self.log.locate(f)).try_collect()?;
         store::delete_files(&new)
+    }
+}
+
+/// The files, and the folders up to `root` that hold their names.
+fn with_folders(files: &[Location], root: &Location) -> Vec<Location> {
+    let is_within = |place: &Location| place.relative_to(root).is_some();
+    files.iter().flat_map(|file| file.ancestors().take_while(is_within)).unique().collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_folder_on_the_way_to_a_new_file_is_synced_once() {
+        let root = Location::parse("/data/t").unwrap();
+        let places = with_folders(&["a=1/b=1/x", "a=1/b=2/y"].map(|path| root.join(path)), &root);
+        assert_eq!(places.iter().map(Location::name).collect_vec(), ["x", "b=1", "a=1", "t", "y", "b=2"]);
     }
 }

@@ -90,9 +90,15 @@ impl Log {
         let mut reader = statistics::Reader::new(&stored, &partition_columns);
         let data_file = |(at, file): (usize, &Arc<LogFile>)| {
             let partition_values = values.iter().map(|column| Value::from_array(column, at)).collect_vec();
+            let location = self.locate(file)?;
+            // No Parquet file is empty, and a scan passes over one that is said to be. It must open it, or say why not.
+            let bytes = match file.size {
+                0 => location.file()?.map_or(0, |entry| entry.bytes).max(1),
+                size => size,
+            };
             Ok(DataFile {
-                url: self.locate(file)?.to_string(),
-                bytes: file.size,
+                url: location.to_string(),
+                bytes,
                 modified_micros: file.modification_time.unwrap_or(0).saturating_mul(1000),
                 deleted_rows: file.deletion_vector.as_ref().map(|vector| vectors::row_set(self, vector)).transpose()?,
                 bounds: reader.bounds(file, &partition_values),
@@ -114,7 +120,7 @@ impl Log {
         })
     }
 
-    fn partition_values(&self, column: &Field, files: &[Arc<LogFile>]) -> Result<ArrayRef> {
+    pub(crate) fn partition_values(&self, column: &Field, files: &[Arc<LogFile>]) -> Result<ArrayRef> {
         let texts = files.iter().map(|file| file.partition_values.get(&*column.name)?.as_deref());
         let texts: ArrayRef = Arc::new(texts.map(|text| text.filter(|t| !t.is_empty())).collect::<StringViewArray>());
         let semantics = Semantics { mode: EvalMode::Try, ..semantics(&self.config) };

@@ -9,6 +9,7 @@ mod checkpoint;
 mod commit;
 mod definition;
 pub mod errors;
+mod expiry;
 mod features;
 mod files;
 pub mod format;
@@ -18,6 +19,7 @@ pub mod properties;
 pub mod schema;
 mod snapshot;
 pub mod statistics;
+mod typed;
 mod vacuum;
 pub mod vectors;
 

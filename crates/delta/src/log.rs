@@ -16,6 +16,7 @@ use crate::snapshot::State;
 use crate::{Snapshot, checkpoint, errors};
 
 pub(crate) const LOG_FOLDER: &str = "_delta_log";
+pub(crate) const SIDECAR_FOLDER: &str = "_sidecars";
 pub(crate) const LAST_CHECKPOINT: &str = "_last_checkpoint";
 
 /// Says that the files in a folder without commits are those of a first write, which runs or has failed.

@@ -12,6 +12,7 @@ pub const MAPPING_MODE: &str = "delta.columnMapping.mode";
 pub const MAX_COLUMN_ID: &str = "delta.columnMapping.maxColumnId";
 pub const CHECKPOINT_INTERVAL: &str = "delta.checkpointInterval";
 pub const CHECKPOINT_POLICY: &str = "delta.checkpointPolicy";
+pub const TYPED_CHECKPOINT: &str = "delta.checkpoint.writeStatsAsStruct";
 pub const INDEXED_COLUMNS: &str = "delta.dataSkippingNumIndexedCols";
 pub const FILE_RETENTION: &str = "delta.deletedFileRetentionDuration";
 pub const LOG_RETENTION: &str = "delta.logRetentionDuration";
@@ -43,6 +44,7 @@ const KNOWN: &[(&str, Kind)] = &[
     (CHANGE_FEED, Kind::Flag),
     (DELETION_VECTORS, Kind::Flag),
     (LOG_CLEANUP, Kind::Flag),
+    (TYPED_CHECKPOINT, Kind::Flag),
     (MAPPING_MODE, Kind::Choice(&["none", "name", "id"])),
     (CHECKPOINT_POLICY, Kind::Choice(&["classic", "v2"])),
     (ISOLATION, Kind::Choice(&["Serializable", "WriteSerializable"])),
@@ -59,7 +61,6 @@ const KNOWN: &[(&str, Kind)] = &[
     ("delta.autoOptimize.autoCompact", Kind::Advice),
     ("delta.autoOptimize.optimizeWrite", Kind::Advice),
     ("delta.checkpoint.writeStatsAsJson", Kind::Advice),
-    ("delta.checkpoint.writeStatsAsStruct", Kind::Advice),
     ("delta.dataSkippingStatsColumns", Kind::Advice),
     ("delta.dataSkippingStringPrefixLength", Kind::Advice),
     ("delta.randomizeFilePrefixes", Kind::Advice),

@@ -290,7 +290,19 @@ impl Context {
         self.write_delta(target, transaction, (query, matching), &scope, "WRITE")
     }
 
+    /// The rows, the check of `replaceWhere` and its delete are several queries, which must agree on the time.
     fn write_delta(
+        &self,
+        target: &Target,
+        transaction: Transaction,
+        rows: (&Relation, Matching),
+        scope: &Overwritten,
+        name: &'static str,
+    ) -> Result<()> {
+        self.at_one_instant(|| self.write_and_commit(target, transaction, rows, scope, name))
+    }
+
+    fn write_and_commit(
         &self,
         target: &Target,
         mut transaction: Transaction,
