@@ -56,6 +56,25 @@ def test_it_outlasts_projections_and_joins_but_not_views_or_groups(spark, files,
         assert condition(hidden.select("_metadata").collect).startswith("UNRESOLVED_COLUMN")
 
 
+def test_it_is_that_of_the_row_that_deduplication_keeps(spark, tmp_path):
+    pq.write_table(pa.table({"a": [1, 1, 2], "b": [1, 2, 3]}), tmp_path / "data")
+    df = spark.read.parquet(str(tmp_path))
+    for kept in [df.select("a").distinct(), df.dropDuplicates(["a"]).alias("d")]:
+        assert sorted(kept.select("a", "_metadata.row_index").collect()) == [(1, 0), (2, 2)]
+
+
+def test_deduplication_of_cached_files_reads_the_cache(spark, tmp_path):
+    pq.write_table(pa.table({"a": [1, 1]}), tmp_path / "data")
+    df = spark.read.parquet(str(tmp_path)).cache()
+    try:
+        assert df.count() == 2
+        assert df.distinct().select("_metadata.file_name").collect() == [("data",)]
+        (tmp_path / "data").unlink()
+        assert df.distinct().collect() == [(1,)]
+    finally:
+        df.unpersist()
+
+
 def test_a_data_column_keeps_its_name(spark, tmp_path):
     pq.write_table(pa.table({"_metadata": ["mine"]}), tmp_path / "data")
     df = spark.read.parquet(str(tmp_path))

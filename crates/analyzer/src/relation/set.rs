@@ -180,7 +180,8 @@ impl Analyzer<'_> {
         Ok(Bound { expr, attribute: None, ..value })
     }
 
-    /// Unlike SQL's `DISTINCT`, a DataFrame's lets a sort or a filter use the columns that were dropped below it.
+    /// Unlike SQL's `DISTINCT`, a DataFrame's lets a sort or a filter use the columns that were dropped below it,
+    /// and keeps the `_metadata` of each group's first row.
     pub(super) fn distinct(&self, input: &Resolved, on: Option<&[String]>, is_data_frame: bool) -> Result<Resolved> {
         let mut keys = HashSet::new();
         for name in on.unwrap_or_default() {
@@ -191,8 +192,12 @@ impl Analyzer<'_> {
             keys.extend(positions.into_iter().map(|position| input.attributes()[position].column.id));
         }
         let (mut groups, mut aggregates, mut firsts) = (Vec::new(), Vec::new(), HashMap::new());
-        for attribute in input.attributes().iter().unique_by(|attribute| attribute.column.id) {
-            if on.is_none() || keys.contains(&attribute.column.id) {
+        if on.is_none() {
+            keys.extend(input.attributes().iter().map(|attribute| attribute.column.id));
+        }
+        let hidden = input.scope.hidden.iter().filter(|hidden| is_data_frame && hidden.is_file_metadata());
+        for attribute in input.attributes().iter().chain(hidden.clone()).unique_by(|attribute| attribute.column.id) {
+            if keys.contains(&attribute.column.id) {
                 check_comparable(attribute)?;
                 groups.push(attribute.pass_through());
                 firsts.insert(attribute.column.id, attribute.column.id);
@@ -207,7 +212,7 @@ impl Analyzer<'_> {
         }
 
         let moved = |old: &Arc<Attribute>| old.with_column(Column { id: firsts[&old.column.id], ..old.column.clone() });
-        let scope = Scope::new(input.attributes().iter().map(moved).collect(), vec![]);
+        let scope = Scope::new(input.attributes().iter().map(moved).collect(), hidden.map(moved).collect());
         let plan = Aggregate { input: input.plan.clone(), groups, aggregates }.into();
         Ok(Parts { below: is_data_frame.then(|| input.clone()), ..input.above(plan, scope, Some(Arc::new(firsts))) }
             .into())

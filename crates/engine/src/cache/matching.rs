@@ -87,8 +87,11 @@ fn columns_read(plan: &Plan) -> Vec<ColumnId> {
         Node::Project(project) => {
             (project.items.iter().filter(|item| !item.is_pass_through()).map(|item| &item.expr).collect(), vec![])
         }
+        Node::Aggregate(aggregate) => {
+            let computed = aggregate.aggregates.iter().filter(|item| first_of(item).is_none());
+            (aggregate.groups.iter().chain(computed).map(|item| &item.expr).collect(), vec![])
+        }
         node @ (Node::Filter(_)
-        | Node::Aggregate(_)
         | Node::Expand(_)
         | Node::Window(_)
         | Node::Generate(_)
@@ -109,12 +112,22 @@ fn columns_read(plan: &Plan) -> Vec<ColumnId> {
         .collect()
 }
 
+/// The column that an aggregate only passes on from one row of each group, as `distinct` does with `_metadata`.
+fn first_of(item: &Named) -> Option<&Column> {
+    match (item.expr.kind(), item.expr.args()) {
+        (Kind::Aggregate(call), [only]) if &*call.name == "first" => only.as_column(),
+        _ => None,
+    }
+}
+
 /// How often each column is read in a query, its result included.
 fn count_reads(query: &Plan) -> HashMap<ColumnId, usize> {
     let mut origins = HashMap::new();
     for plan in query.reachable() {
         if let Node::Shared(shared) = plan.node() {
             origins.extend(shared.columns.iter().map(|(at, column)| (column.id, shared.plan.output()[*at].id)));
+        } else if let Node::Aggregate(aggregate) = plan.node() {
+            origins.extend(aggregate.aggregates.iter().filter_map(|item| Some((item.column.id, first_of(item)?.id))));
         }
     }
     let read = query.reachable().flat_map(columns_read).chain(query.output().iter().map(|column| column.id));
