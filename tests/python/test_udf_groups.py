@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pytest
 from pyspark import TaskContext
-from pyspark.errors import PythonException
+from pyspark.errors import AnalysisException, PythonException
 from pyspark.sql import Window
 from pyspark.sql import functions as F
 
@@ -155,3 +155,15 @@ def test_aggregates_agree_with_sum_over_groups_and_frames(spark, frame, define):
     spark.udf.register("total", total)
     query = "SELECT total(values => id) FROM range(4) GROUP BY id % 2 HAVING total(id) > 2"
     assert spark.sql(query).collect() == [(4,)]
+
+
+def test_python_aggregates_mix_with_neither_built_in_ones_nor_pivots(spark):
+    total, groups = pandas_sum(), spark.range(4).groupBy(F.col("id") % 2)
+    mixed = groups.agg(total("id").alias("ours"), F.max("id").alias("theirs"))
+    with pytest.raises(AnalysisException, match="INVALID_PANDAS_UDF_PLACEMENT"):
+        mixed.collect()
+    assert rows_of(mixed.select("ours")) == [(2,), (4,)]
+    assert rows_of(mixed.select("theirs")) == [(2,), (3,)]
+    assert rows_of(groups.agg(total("id"), total(-F.col("id")))) == [(0, 2, -2), (1, 4, -4)]
+    with pytest.raises(AnalysisException, match="PANDAS_UDAF_IN_PIVOT"):
+        groups.pivot("id", [0, 1]).agg(total("id")).collect()

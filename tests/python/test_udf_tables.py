@@ -1,4 +1,4 @@
-"""Python table functions and data sources. These tests pass on Spark too."""
+"""Python table functions and data sources. These tests pass on Spark too, unless they say not."""
 
 from dataclasses import dataclass
 
@@ -39,6 +39,20 @@ def test_a_table_function_alone_and_lateral(spark, arrow):
     ]
     joined = spark.range(2).lateralJoin(Count(F.col("id").outer()))
     assert rows_of(joined) == [(1, 0, "x")]
+
+
+@pytest.mark.parametrize("condition", ["ON true", ""])
+def test_a_left_lateral_join_keeps_rows_that_yield_nothing(spark, condition):
+    """Spark loses them if the join has no condition."""
+
+    @F.udtf(returnType="n int")
+    class Count:
+        def eval(self, end):
+            yield from ((n,) for n in range(end))
+
+    spark.udtf.register("count_up", Count)
+    joined = spark.sql(f"FROM range(2) LEFT JOIN LATERAL count_up(id) {condition} SELECT id, n")
+    assert rows_of(joined) == [(0, None), (1, 0)]
 
 
 @pytest.fixture

@@ -73,7 +73,13 @@ const BATCHES: &[(&str, &[Step])] = &[
     ),
     (
         "subqueries",
-        &[Step::Required(subquery::decorrelate), INLINE, Step::Pass(rule!(shared::share_repeated_aggregates)), INLINE],
+        &[
+            Step::Required(subquery::decorrelate),
+            Step::Required(python::refuse_mixed_aggregates),
+            INLINE,
+            Step::Pass(rule!(shared::share_repeated_aggregates)),
+            INLINE,
+        ],
     ),
     (
         "pushdown",

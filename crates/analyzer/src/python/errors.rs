@@ -4,6 +4,9 @@ favilla_common::conditions! {
     call_in_lambda(funcName: Quoted) = Analysis, "UNSUPPORTED_FEATURE.LAMBDA_FUNCTION_WITH_PYTHON_UDF", "0A000",
         "The Python function {funcName} cannot be called within a lambda. Explode the collection, or pass all of it.";
 
+    aggregate_in_pivot() = Analysis, "UNSUPPORTED_FEATURE.PANDAS_UDAF_IN_PIVOT", "0A000",
+        "A pivot cannot use a Python aggregate. Group by the pivot column too, and pivot that result with `first`.";
+
     too_many_tables(num: Text) = Analysis, "TABLE_VALUED_FUNCTION_TOO_MANY_TABLE_ARGUMENTS", "54023",
         "A table function takes one TABLE argument, not {num}.";
 

@@ -6,7 +6,7 @@ mod tables;
 
 use std::sync::Arc;
 
-pub use errors::misplaced_table;
+pub use errors::{aggregate_in_pivot, misplaced_table};
 use favilla_common::errors::internal;
 use favilla_common::{DataType, Result, names};
 use favilla_functions::errors::parameter_named_twice;

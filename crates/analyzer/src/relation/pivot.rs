@@ -11,7 +11,8 @@ use favilla_functions::datetime::Zone;
 use favilla_functions::{can_cast, semantics, text};
 use favilla_plan::unresolved::{self, ExprKind};
 use favilla_plan::{
-    Aggregate, AggregateCall, Column, Comparison, Expr, Join, JoinKind, Kind, Named, Plan, Sort, SortKey, SortOrder,
+    Aggregate, AggregateCall, Column, Comparison, Expr, Join, JoinKind, Kind, Named, Plan, Role, Sort, SortKey,
+    SortOrder,
 };
 use itertools::Itertools;
 
@@ -52,7 +53,10 @@ impl Analyzer<'_> {
         })?;
         let (results, clause) =
             self.in_clause(Clause::new(ClauseKind::Select, input), |this| this.exprs(aggregates))?;
-        if !key.expr.data_type().is_orderable() {
+        let is_python_aggregate = |expr: &Expr| expr.as_python().is_some_and(|call| call.role == Role::Aggregate);
+        if results.iter().flat_map(|result| result.expr.descendants()).any(is_python_aggregate) {
+            return Err(crate::python::aggregate_in_pivot());
+        } else if !key.expr.data_type().is_orderable() {
             return Err(errors::pivot_not_comparable(&key.label));
         } else if !clause.deferred.definitions().is_empty() || clause.deferred.time_window.is_some() {
             return Err(unsupported("window functions in a pivot"));

@@ -2,6 +2,7 @@
 //!
 //! From then on a result is a column like any other, so no rule can copy a call, and filters and pruning pass it by.
 
+mod mixing;
 mod trips;
 mod windows;
 
@@ -11,6 +12,7 @@ use favilla_plan::{Aggregate, Column, Comparison, Expr, Join, JoinKind, Named, N
 use hashbrown::HashMap;
 use itertools::Itertools;
 
+pub use self::mixing::refuse_mixed_aggregates;
 pub use self::trips::merge_python_trips;
 use crate::construct::{all_of, filter, int, select, with_input};
 use crate::properties::{equated, output_set, reads_only};
