@@ -1,11 +1,12 @@
 //! KLL sketches, which estimate quantiles and ranks.
 
+use std::cmp::Ordering;
 use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::marker::PhantomData;
 
 use arrow::buffer::OffsetBuffer;
-use datasketches::codec::Value as Encoded;
+use datasketches::codec::{BytesReader, BytesWriter, Value as Encoded};
 use datasketches::common::{NonNanFloat, SearchCriteria};
 use datasketches::kll::KllSketch;
 use favilla_functions::errors::unexpected_null;
@@ -33,6 +34,10 @@ trait Item: Encoded + Copy + Ord + Send + 'static {
     /// NaN is no item.
     fn narrow(number: Self::Wide) -> Option<Self>;
     fn widen(self) -> Self::Wide;
+    /// The last of the items that are equal to this one as numbers.
+    fn last_equal(self) -> Self {
+        self
+    }
     fn print(self, out: &mut String);
 }
 
@@ -54,25 +59,63 @@ impl Item for i64 {
     }
 }
 
+/// Sorts -0.0 before 0.0, as Java does.
+#[derive(Clone, Copy)]
+struct Signed<F>(NonNanFloat<F>);
+
 macro_rules! float_item {
     ($float:ty, $type:ident, $plural:literal, $print:path) => {
-        impl Item for NonNanFloat<$float> {
+        impl Item for Signed<$float> {
             type Wide = f64;
             const TYPE: DataType = DataType::$type;
             const PLURAL: &str = $plural;
 
             fn narrow(number: f64) -> Option<Self> {
-                Self::new(number as $float).ok()
+                NonNanFloat::<$float>::new(number as $float).ok().map(Self)
             }
 
             fn widen(self) -> f64 {
-                self.into_inner().into()
+                self.0.into_inner().into()
+            }
+
+            fn last_equal(self) -> Self {
+                Self::narrow(self.widen() + 0.0).unwrap_or(self)
             }
 
             fn print(self, out: &mut String) {
-                $print(self.into_inner(), out);
+                $print(self.0.into_inner(), out);
             }
         }
+
+        impl Encoded for Signed<$float> {
+            fn encode(&self, writer: &mut BytesWriter) {
+                self.0.encode(writer);
+            }
+
+            fn decode(reader: &mut BytesReader<'_>) -> Result<Self, datasketches::error::Error> {
+                Encoded::decode(reader).map(Self)
+            }
+        }
+
+        impl Ord for Signed<$float> {
+            fn cmp(&self, other: &Self) -> Ordering {
+                self.0.total_cmp(&other.0)
+            }
+        }
+
+        impl PartialOrd for Signed<$float> {
+            fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+                Some(self.cmp(other))
+            }
+        }
+
+        impl PartialEq for Signed<$float> {
+            fn eq(&self, other: &Self) -> bool {
+                self.cmp(other).is_eq()
+            }
+        }
+
+        impl Eq for Signed<$float> {}
     };
 }
 
@@ -92,14 +135,28 @@ macro_rules! for_item_of {
     ($name:expr, $function:ident($argument:expr)) => {
         match item_type($name) {
             DataType::Long => $function::<i64>($argument),
-            DataType::Float => $function::<NonNanFloat<f32>>($argument),
-            _ => $function::<NonNanFloat<f64>>($argument),
+            DataType::Float => $function::<Signed<f32>>($argument),
+            _ => $function::<Signed<f64>>($argument),
         }
     };
 }
 
 fn read<T: Item>(function: &str, bytes: &[u8]) -> Result<KllSketch<T>> {
-    KllSketch::deserialize(bytes).map(|sketch| sketch.with_random_seed(SEED)).map_err(|_| errors::invalid_kll(function))
+    let sketch = KllSketch::deserialize(bytes).ok();
+    let sketch = sketch.or_else(|| KllSketch::deserialize(&with_unsigned_zeros::<T>(bytes)?).ok());
+    sketch.map(|sketch| sketch.with_random_seed(SEED)).ok_or_else(|| errors::invalid_kll(function))
+}
+
+/// A writer that takes the two zeros as equal leaves them in any order, which the library refuses as unsorted.
+fn with_unsigned_zeros<T: Item>(bytes: &[u8]) -> Option<Vec<u8>> {
+    let levels = usize::from(*bytes.get(18).filter(|_| T::TYPE.is_floating())?);
+    let mut bytes = bytes.to_vec();
+    for item in bytes.get_mut(20 + 4 * levels..)?.chunks_exact_mut(size_of::<T>()) {
+        if item.split_last().is_some_and(|(sign, rest)| *sign == 0x80 && rest.iter().all(|byte| *byte == 0)) {
+            item.fill(0);
+        }
+    }
+    Some(bytes)
 }
 
 fn empty<T: Item>(k: u16) -> Result<KllSketch<T>> {
@@ -356,6 +413,8 @@ fn lookup(call: &mut Invocation) -> Result<Expr> {
         true => ("quantile", item_type(call.name), DataType::Double),
         false => ("rank", DataType::Double, item_type(call.name)),
     };
+    // Folding the constant forgets whether it could have been NULL.
+    let nullable = call.any_nullable();
     call.constant(1, parameter)?;
     call.coerce(0, &DataType::Binary)?;
     let choices = [given.clone(), DataType::array(given, false)].map(Accepts::Type);
@@ -365,7 +424,9 @@ fn lookup(call: &mut Invocation) -> Result<Expr> {
     }
     call.expect(1, &choices)?;
     call.constant(1, parameter)?;
-    Ok(build_named(call, "kll lookup", if many { DataType::array(found, false) } else { found }))
+    call.push_hidden(call.name, DataType::String);
+    let result = if many { DataType::array(found, false) } else { found };
+    Ok(call.build("kll lookup", result, nullable || call.any_nullable()))
 }
 
 #[kernel("kll lookup")]
@@ -377,7 +438,7 @@ fn look_up<T: Item>(args: &Args) -> Result<ArrayRef> {
     let name = called_name(args);
     if name.contains("rank") {
         return answer(args, &DataType::Double, |sketch: &KllSketch<T>, number: T::Wide| {
-            Ok(T::narrow(number).and_then(|item| sketch.rank(&item, SearchCriteria::Inclusive)))
+            Ok(T::narrow(number).and_then(|item| sketch.rank(&item.last_equal(), SearchCriteria::Inclusive)))
         });
     }
     answer(args, &T::TYPE, |sketch: &KllSketch<T>, rank: f64| {

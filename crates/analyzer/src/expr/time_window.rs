@@ -129,7 +129,9 @@ impl Analyzer<'_> {
         let instant = if is_time_window(time) {
             self.last_instant(time)?
         } else {
-            let data_type = coercion::implicit_type(time.expr.data_type(), &[Accepts::AnyTimestamp], self.config);
+            // Only the second choice takes a TIME, which it puts on today's date.
+            let choices = [Accepts::AnyTimestamp, Accepts::Type(DataType::Timestamp)];
+            let data_type = coercion::implicit_type(time.expr.data_type(), &choices, self.config);
             let wrong = || unexpected_type(call, "first", "\"TIMESTAMP\"", &time.label, time.expr.data_type());
             self.cast(time.expr.clone(), &data_type.ok_or_else(wrong)?)?
         };

@@ -5,6 +5,7 @@ use std::ops::RangeInclusive;
 use arrow::datatypes::IntervalMonthDayNano;
 use favilla_functions::datetime::{self, Civil, MICROS_PER_DAY, MICROS_PER_HOUR, MICROS_PER_MINUTE, MICROS_PER_SECOND};
 use favilla_functions::errors::{self as shared, interval_overflow};
+use favilla_functions::is_foldable;
 use favilla_functions::prelude::*;
 
 use super::errors::{field_out_of_bounds, fraction_of_leap_second};
@@ -71,6 +72,9 @@ fn make_timestamp(call: &mut Invocation) -> Result<Expr> {
             .try_for_each(|position| uncast::require(call, position, &expected[position..=position]).map(drop))?;
     }
     call.default(1, 0, DataType::Time(6));
+    if call.args.len() == 7 && target == DataType::Timestamp && !call.args.iter().all(|arg| is_foldable(&arg.expr)) {
+        return call.overloads("zoned_timestamp");
+    }
     let zone = if matches!(call.args.len(), 3 | 7) { call.args.pop() } else { None };
     let local = call.overloads("local_timestamp")?;
     if target == DataType::TimestampNtz && call.args.len() == 2 {
@@ -91,18 +95,35 @@ fn make_timestamp(call: &mut Invocation) -> Result<Expr> {
 #[function("local_timestamp(int, int, int, int, int, decimal(16,6)) -> timestamp_ntz", ansi, internal)]
 fn from_fields(year: i32, month: i32, day: i32, hour: i32, minute: i32, micros: i128) -> Result<i64> {
     let micros = micros as i64;
-    // Exactly 60 seconds roll over into the next minute.
-    match micros.div_euclid(MICROS_PER_SECOND) {
-        60 if micros > MICROS_PER_MINUTE => {
-            return Err(fraction_of_leap_second(micros as f64 / MICROS_PER_SECOND as f64));
-        }
-        60 => {}
-        second => drop(within("second", second, 0..=59)?),
+    let second = micros.div_euclid(MICROS_PER_SECOND);
+    if second == 60 && micros > MICROS_PER_MINUTE {
+        return Err(fraction_of_leap_second(micros as f64 / MICROS_PER_SECOND as f64));
     }
     let days = make_date(year, month, day)?;
     let time = within("hour", hour.into(), 0..=23)? * MICROS_PER_HOUR
         + within("minute", minute.into(), 0..=59)? * MICROS_PER_MINUTE;
+    // Exactly 60 seconds roll over into the next minute.
+    within("second", second, 0..=60)?;
     datetime::join(days.into(), time + micros).ok_or_else(|| shared::datetime_overflow("make a timestamp"))
+}
+
+/// The zone is checked before the fields. Unlike in a constant call, a bad one gives NULL outside ANSI mode.
+#[function("zoned_timestamp(int, int, int, int, int, decimal(16,6), string) -> timestamp", ansi, internal)]
+fn from_fields_in_zone(
+    year: i32,
+    month: i32,
+    day: i32,
+    hour: i32,
+    minute: i32,
+    micros: i128,
+    #[prepare(zone_or_error)] named: &Result<Zone>,
+) -> Result<i64> {
+    let named = named.as_ref().map_err(Clone::clone)?;
+    from_fields(year, month, day, hour, minute, micros).map(|local| named.to_instant(local))
+}
+
+fn zone_or_error(name: &str) -> Result<Result<Zone>> {
+    Ok(Zone::parse(name))
 }
 
 #[function("local_timestamp(date, time) -> timestamp_ntz", internal)]
