@@ -24,8 +24,10 @@ pub const BATCH_ROWS: usize = 8192;
 /// What a batch costs beyond its values, for each column.
 pub const COLUMN_OVERHEAD_BYTES: usize = 256;
 
-/// Merging stops at this size, however few the rows.
-const MAX_MERGED_BYTES: usize = 32 << 20;
+/// The size at which a batch is full, however few its rows.
+pub fn batch_bytes() -> usize {
+    crate::memory::buffer_bytes(8 << 20)
+}
 
 pub fn schema_of(columns: &[Column]) -> SchemaRef {
     layout::batch_schema(columns.iter().map(|column| &column.data_type))
@@ -59,7 +61,7 @@ pub(crate) fn merge_small(input: Batches, rows: usize) -> Batches {
     Box::pin(stream::poll_fn(move |context| {
         let (mut run_rows, mut run_bytes) = (0, 0);
         let paused = !run.is_empty();
-        while !paused && large.is_none() && run_rows < rows && run_bytes < MAX_MERGED_BYTES {
+        while !paused && large.is_none() && run_rows < rows && run_bytes < batch_bytes() / 2 {
             match ready!(input.poll_next_unpin(context)?) {
                 Some(batch) if batch.num_rows() >= rows => large = Some(batch),
                 Some(batch) if batch.num_rows() > 0 => {
@@ -106,6 +108,26 @@ fn bytes_of_entries(offsets: &[i32], entries: &ArrayRef) -> usize {
 
 /// Copies the columns that hold on to buffers much larger than their rows. Call it on batches that are kept.
 pub fn compact(batch: RecordBatch) -> Result<RecordBatch> {
+    assemble(batch.schema_ref(), batch.columns().iter().map(compact_column).collect::<Result<_>>()?, batch.num_rows())
+}
+
+/// One compact batch. Each column of the parts is freed once it is copied.
+pub fn concat(schema: &SchemaRef, parts: Vec<RecordBatch>) -> Result<RecordBatch> {
+    if parts.is_empty() {
+        return Ok(RecordBatch::new_empty(schema.clone()));
+    }
+    let rows = parts.iter().map(RecordBatch::num_rows).sum();
+    let mut parts: Vec<_> = parts.into_iter().map(|part| part.into_parts().1.into_iter()).collect();
+    let column = |_| {
+        let pieces: Vec<_> = parts.iter_mut().filter_map(Iterator::next).collect();
+        let whole = arrow::compute::concat(&pieces.iter().map(AsRef::as_ref).collect::<Vec<_>>())?;
+        drop(pieces);
+        compact_column(&whole)
+    };
+    assemble(schema, (0..schema.fields().len()).map(column).collect::<Result<_>>()?, rows)
+}
+
+fn compact_column(array: &ArrayRef) -> Result<ArrayRef> {
     const SLACK_BYTES: usize = 4096;
     /// Arrow copies the list of buffers into every array that is taken from this one.
     const MAX_BUFFERS: usize = 16;
@@ -115,22 +137,17 @@ pub fn compact(batch: RecordBatch) -> Result<RecordBatch> {
             views.data_buffers().len() > MAX_BUFFERS || views.get_buffer_memory_size() > 2 * used + SLACK_BYTES;
         Arc::new(if is_wasteful { views.gc() } else { views.clone() })
     }
-    let compact_column = |array: &ArrayRef| -> Result<ArrayRef> {
-        Ok(match array.data_type() {
-            Arrow::Utf8View => compact_views(array.as_string_view()),
-            Arrow::BinaryView => compact_views(array.as_binary_view()),
-            nested if nested.is_nested() && array.get_buffer_memory_size() > 2 * bytes_of(array) + SLACK_BYTES => {
-                trim_column(&copy_rows(array)?)?
-            }
-            other => match other.primitive_width() {
-                Some(width) if array.get_buffer_memory_size() > 2 * width * array.len() + SLACK_BYTES => {
-                    copy_rows(array)?
-                }
-                _ => array.clone(),
-            },
-        })
-    };
-    assemble(batch.schema_ref(), batch.columns().iter().map(compact_column).collect::<Result<_>>()?, batch.num_rows())
+    Ok(match array.data_type() {
+        Arrow::Utf8View => compact_views(array.as_string_view()),
+        Arrow::BinaryView => compact_views(array.as_binary_view()),
+        nested if nested.is_nested() && array.get_buffer_memory_size() > 2 * bytes_of(array) + SLACK_BYTES => {
+            trim_column(&copy_rows(array)?)?
+        }
+        other => match other.primitive_width() {
+            Some(width) if array.get_buffer_memory_size() > 2 * width * array.len() + SLACK_BYTES => copy_rows(array)?,
+            _ => array.clone(),
+        },
+    })
 }
 
 fn copy_rows(array: &ArrayRef) -> Result<ArrayRef> {

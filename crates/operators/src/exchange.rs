@@ -6,24 +6,15 @@
 
 use std::sync::Arc;
 
-use arrow::array::UInt32Array;
 use arrow::datatypes::SchemaRef;
 use favilla_common::Result;
 use favilla_plan::{Column, SortKey};
-use futures::{StreamExt, TryFutureExt, TryStreamExt};
-use itertools::Itertools;
+use futures::{StreamExt, TryFutureExt};
 
-use crate::Pipeline;
-use crate::batches::{BATCH_ROWS, compact, merge_small, take_rows};
 use crate::routing::{self, KeySampler, Routing, SAMPLES_PER_RANGE, range_bounds};
 use crate::store::{Block, Store};
 use crate::tasks::{Once, Query, once};
-
-/// Rows are collected until each target would get about this many, so that blocks are not tiny.
-const BLOCK_ROWS: usize = 1024;
-
-/// The most rows that one task splits at once.
-const MAX_SPLIT_ROWS: usize = 16 * BATCH_ROWS;
+use crate::{Pipeline, split};
 
 /// The blocks of each partition.
 pub(crate) type Stored = Vec<Vec<Block>>;
@@ -90,38 +81,10 @@ fn shuffle(
 ) -> impl Future<Output = Result<Stored>> + Send + use<> {
     let (store, input_partitions) = (Store::exchange(query), input.partitions);
     let task = move |partition| {
-        let mut batches = merge_small(input.open(partition), (BLOCK_ROWS * partitions).min(MAX_SPLIT_ROWS));
-        let (mut route, store) = (routing(partition), store.clone());
-        async move {
-            let mut blocks = Vec::new();
-            while let Some(batch) = batches.try_next().await? {
-                let batch = compact(batch)?;
-                for (target, rows) in group_rows(&route(&batch)?, partitions) {
-                    blocks.push((target, store.write_compacted(take_rows(&batch, &rows)?)?));
-                }
-            }
-            Ok(blocks)
-        }
+        let (batches, route, store) = (input.open(partition), routing(partition), store.clone());
+        async move { split::by_route(batches, route, partitions, &store).await }
     };
-    query.run_tasks(input_partitions, task).map_ok(move |written| {
-        let mut stored = vec![Vec::new(); partitions];
-        written.into_iter().flatten().for_each(|(target, block)| stored[target].push(block));
-        stored
-    })
-}
-
-/// Each partition that has rows, with its rows in order.
-fn group_rows(targets: &[u32], partitions: usize) -> Vec<(usize, UInt32Array)> {
-    let mut next = vec![0; partitions + 1];
-    targets.iter().for_each(|&target| next[target as usize + 1] += 1);
-    (0..partitions).for_each(|partition| next[partition + 1] += next[partition]);
-    let spans = next.iter().tuple_windows().map(|(&start, &end)| (start, end - start)).enumerate();
-    let spans = spans.filter(|(_, (_, length))| *length > 0).collect_vec();
-    let mut rows = vec![0; targets.len()];
-    for (row, &target) in targets.iter().enumerate() {
-        rows[next[target as usize]] = row as u32;
-        next[target as usize] += 1;
-    }
-    let rows = UInt32Array::from(rows);
-    spans.into_iter().map(|(partition, (start, length))| (partition, rows.slice(start, length))).collect()
+    query
+        .run_tasks(input_partitions, task)
+        .map_ok(move |written| split::by_target(written.into_iter().flatten(), partitions))
 }

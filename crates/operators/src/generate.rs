@@ -12,8 +12,9 @@ use favilla_plan::{Column, Expr};
 use serde::{Deserialize, Serialize};
 
 use crate::Pipeline;
-use crate::adapter::{Bound, positions};
-use crate::batches::{BATCH_ROWS, assemble, schema_of};
+use crate::batches::{BATCH_ROWS, assemble, batch_bytes, schema_of};
+use crate::bound::{Bound, positions};
+use crate::weights::Weights;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Generator {
@@ -44,9 +45,9 @@ pub fn generate(input: Pipeline, columns: &[Column], generator: &Generator) -> R
             (_, Some(map)) => (map.offsets().clone(), map.entries().columns().to_vec()),
             _ => return Err(internal("A generator's input is neither an array nor a map")),
         };
-        let kept = kept.iter().map(|&i| batch.column(i).clone()).collect();
-        let nulls = collection.nulls().cloned();
-        Ok(Explosion { schema: schema.clone(), kept, offsets, nulls, elements, outer, with_position, row: 0, done: 0 })
+        let kept: Vec<_> = kept.iter().map(|&i| batch.column(i).clone()).collect();
+        let (weights, nulls, schema) = (Weights::new(&kept, BATCH_ROWS), collection.nulls().cloned(), schema.clone());
+        Ok(Explosion { schema, kept, weights, offsets, nulls, elements, outer, with_position, row: 0, done: 0 })
     }))
 }
 
@@ -54,6 +55,7 @@ pub fn generate(input: Pipeline, columns: &[Column], generator: &Generator) -> R
 struct Explosion {
     schema: SchemaRef,
     kept: Vec<ArrayRef>,
+    weights: Weights,
     offsets: OffsetBuffer<i32>,
     nulls: Option<NullBuffer>,
     elements: Vec<ArrayRef>,
@@ -67,12 +69,16 @@ struct Explosion {
 impl Explosion {
     fn next_batch(&mut self) -> Result<RecordBatch> {
         let (mut rows, mut indices, mut places) = (Vec::new(), Vec::new(), Vec::new());
-        let mut present = NullBufferBuilder::new(BATCH_ROWS);
-        while self.row + 1 < self.offsets.len() && rows.len() < BATCH_ROWS {
+        let (mut present, mut room) = (NullBufferBuilder::new(BATCH_ROWS), batch_bytes());
+        while self.row + 1 < self.offsets.len() && rows.len() < BATCH_ROWS && room > 0 {
             let (row, start) = (self.row, self.offsets[self.row] as usize);
             let is_null = self.nulls.as_ref().is_some_and(|nulls| nulls.is_null(row));
             let length = if is_null { 0 } else { self.offsets[row + 1] as usize - start };
-            let end = length.min(self.done + BATCH_ROWS - rows.len());
+            let mut end = length.min(self.done + BATCH_ROWS - rows.len());
+            if let weight @ 1.. = self.weights.of(row) {
+                end = end.min(self.done + room.div_ceil(weight));
+                room = room.saturating_sub((end - self.done) * weight);
+            }
             if length == 0 && self.outer {
                 indices.push(0);
                 present.append_null();

@@ -4,22 +4,26 @@ use std::sync::Arc;
 
 use arrow::array::{Array, RecordBatch};
 use arrow::compute::interleave;
-use arrow::datatypes::SchemaRef;
-use favilla_common::{Result, layout};
+use arrow::datatypes::{FieldRef, SchemaRef};
+use favilla_common::{DataType, Result, layout};
 use favilla_functions::{Evaluator, TaskState};
 use favilla_plan::{Column, Expr};
 use futures::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 
-use crate::Pipeline;
-use crate::adapter::{Bound, positions};
 use crate::batches::{BATCH_ROWS, assemble, keep_rows, pick, schema_of};
+use crate::bound::{Bound, positions};
 use crate::leaves::slice_of;
+use crate::{Pipeline, paced};
 
 pub fn project(input: Pipeline, columns: &[Column], exprs: &[Expr]) -> Result<Pipeline> {
     let evaluator = Evaluator::for_all(exprs, columns)?;
     let schema = layout::batch_schema(exprs.iter().map(Expr::data_type));
-    Ok(input.map(schema.clone(), move |batch, state| {
+    let can_grow = |(expr, field): (&Expr, &FieldRef)| {
+        expr.as_column().is_none() && !field.data_type().is_primitive() && *expr.data_type() != DataType::Boolean
+    };
+    let watched = exprs.iter().zip(schema.fields()).positions(can_grow).collect();
+    Ok(paced::map(input, schema.clone(), watched, move |batch, state| {
         assemble(&schema, evaluator.evaluate_all(&batch, state)?, batch.num_rows())
     }))
 }

@@ -1,28 +1,20 @@
-//! Partitioned rows that are computed on demand, and the bridge to DataFusion's [`ExecutionPlan`] in both directions.
+//! Partitioned rows that are computed on demand.
 
 use std::cell::Cell;
-use std::fmt;
 use std::sync::Arc;
 use std::task::Poll;
 use std::time::{Duration, Instant};
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
-use datafusion_common::tree_node::TreeNodeRecursion;
-use datafusion_execution::{SendableRecordBatchStream, TaskContext};
-use datafusion_physical_expr::{EquivalenceProperties, Partitioning, PhysicalExpr};
-use datafusion_physical_plan::execution_plan::{Boundedness, EmissionType};
-use datafusion_physical_plan::stream::RecordBatchStreamAdapter;
-use datafusion_physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties};
+use datafusion_physical_plan::ExecutionPlan;
 use favilla_common::Result;
-use favilla_common::errors::internal;
 use favilla_functions::TaskState;
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryFutureExt, TryStreamExt};
-use parking_lot::Mutex;
 
 use crate::tasks::Query;
-use crate::{batches, from_datafusion, to_datafusion};
+use crate::{batches, from_datafusion};
 
 pub type Batches = BoxStream<'static, Result<RecordBatch>>;
 
@@ -40,13 +32,6 @@ impl Pipeline {
     /// `open` must start no work before its stream is polled.
     pub fn new(schema: SchemaRef, partitions: usize, open: impl Fn(usize) -> Batches + Send + Sync + 'static) -> Self {
         Self { schema, partitions, open: Arc::new(open) }
-    }
-
-    /// One partition that can be opened only once, to hand the rest of a task's input to another operator.
-    pub(crate) fn of_batches(schema: SchemaRef, batches: Batches) -> Self {
-        let batches = Mutex::new(Some(batches));
-        let reopened = || stream::iter([Err(internal("A task's input was opened twice"))]).boxed();
-        Self::new(schema, 1, move |_| batches.lock().take().unwrap_or_else(reopened))
     }
 
     /// The rows of one partition, from the first.
@@ -106,17 +91,6 @@ impl Pipeline {
             batches.map(move |batch| relabel(batch.map_err(from_datafusion)?)).boxed()
         })
     }
-
-    /// These rows as the input of a DataFusion operator. It claims no order, so DataFusion infers nothing from it.
-    pub fn into_exec(self) -> Arc<dyn ExecutionPlan> {
-        let properties = PlanProperties::new(
-            EquivalenceProperties::new(self.schema.clone()),
-            Partitioning::UnknownPartitioning(self.partitions),
-            EmissionType::Incremental,
-            Boundedness::Bounded,
-        );
-        Arc::new(PipelineExec { pipeline: self, properties: Arc::new(properties) })
-    }
 }
 
 fn time_slice_is_over() -> bool {
@@ -127,54 +101,4 @@ fn time_slice_is_over() -> bool {
         START.set(now);
     }
     over
-}
-
-struct PipelineExec {
-    pipeline: Pipeline,
-    properties: Arc<PlanProperties>,
-}
-
-impl ExecutionPlan for PipelineExec {
-    fn name(&self) -> &str {
-        "PipelineExec"
-    }
-
-    fn properties(&self) -> &Arc<PlanProperties> {
-        &self.properties
-    }
-
-    fn children(&self) -> Vec<&Arc<dyn ExecutionPlan>> {
-        vec![]
-    }
-
-    fn apply_expressions(
-        &self,
-        _: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> datafusion_common::Result<TreeNodeRecursion>,
-    ) -> datafusion_common::Result<TreeNodeRecursion> {
-        Ok(TreeNodeRecursion::Continue)
-    }
-
-    fn with_new_children(
-        self: Arc<Self>,
-        _: Vec<Arc<dyn ExecutionPlan>>,
-    ) -> datafusion_common::Result<Arc<dyn ExecutionPlan>> {
-        Ok(self)
-    }
-
-    fn execute(&self, partition: usize, _: Arc<TaskContext>) -> datafusion_common::Result<SendableRecordBatchStream> {
-        let batches = self.pipeline.open(partition).map_err(to_datafusion);
-        Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), batches)))
-    }
-}
-
-impl fmt::Debug for PipelineExec {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.name())
-    }
-}
-
-impl DisplayAs for PipelineExec {
-    fn fmt_as(&self, _: DisplayFormatType, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.name())
-    }
 }

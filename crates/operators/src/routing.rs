@@ -10,7 +10,7 @@ use favilla_functions::{TaskState, hash};
 use favilla_plan::{Column, Expr, SortKey};
 use serde::{Deserialize, Serialize};
 
-use crate::adapter::Bound;
+use crate::Bound;
 use crate::batches::take_rows;
 use crate::from_datafusion;
 use crate::sort::KeyEncoder;

@@ -24,6 +24,8 @@ struct Inner {
     disk: Disk,
     /// Whether writes and reads count as a shuffle's.
     is_shuffle: bool,
+    /// Whether no block is freed before the others.
+    keeps_all: bool,
     file: Mutex<Option<Arc<SpillFile>>>,
     /// The blocks that may be in memory, oldest first.
     resident: Mutex<Vec<Weak<Mutex<Place>>>>,
@@ -40,24 +42,24 @@ pub struct Block {
 }
 
 enum Place {
-    Memory(RecordBatch, Reservation),
+    Memory(Box<(RecordBatch, Reservation)>),
     Disk(Spilled),
 }
 
 impl Store {
     /// Errors name `owner`, as in `a sort`.
     pub fn new(owner: &'static str, disk: &Disk) -> Self {
-        Self::with_role(owner, disk, false)
+        Self::with_role(owner, disk, false, false)
     }
 
     /// For rows between two stages. Within one task of a cluster they do not count as a shuffle.
     pub(crate) fn exchange(query: &Query) -> Self {
-        Self::with_role("an exchange", &query.disk, query.report.is_some())
+        Self::with_role("an exchange", &query.disk, query.report.is_some(), true)
     }
 
-    fn with_role(owner: &'static str, disk: &Disk, is_shuffle: bool) -> Self {
+    fn with_role(owner: &'static str, disk: &Disk, is_shuffle: bool, keeps_all: bool) -> Self {
         let (file, resident) = Default::default();
-        let inner = Arc::new(Inner { owner, disk: disk.clone(), is_shuffle, file, resident });
+        let inner = Arc::new(Inner { owner, disk: disk.clone(), is_shuffle, keeps_all, file, resident });
         memory::register(Tier::Blocks, Arc::<Inner>::downgrade(&inner));
         Self(inner)
     }
@@ -66,7 +68,19 @@ impl Store {
         self.write_compacted(compact(batch)?)
     }
 
-    /// For a batch that is compact, or shares its buffers only with the blocks that are written along with it.
+    /// For one of the parts of a compact batch. They share its text if they are likely to leave memory together.
+    pub(crate) fn write_part(&self, batch: RecordBatch) -> Result<Block> {
+        if self.0.keeps_all && !self.has_spilled() { self.write_compacted(batch) } else { self.write(batch) }
+    }
+
+    pub(crate) fn owner(&self) -> &'static str {
+        self.0.owner
+    }
+
+    pub(crate) fn has_spilled(&self) -> bool {
+        self.0.file.lock().is_some()
+    }
+
     pub(crate) fn write_compacted(&self, batch: RecordBatch) -> Result<Block> {
         let (rows, bytes) = (batch.num_rows(), used_bytes(&batch));
         let place = if self.0.is_shuffle {
@@ -96,7 +110,7 @@ impl Inner {
         if !memory.try_grow(bytes + COLUMN_OVERHEAD_BYTES * batch.num_columns()) {
             return Ok(Arc::new(Mutex::new(Place::Disk(self.spill(&batch)?))));
         }
-        let place = Arc::new(Mutex::new(Place::Memory(batch, memory)));
+        let place = Arc::new(Mutex::new(Place::Memory(Box::new((batch, memory)))));
         let mut resident = self.resident.lock();
         if resident.len() == resident.capacity() {
             resident.retain(|place| place.strong_count() > 0);
@@ -122,7 +136,8 @@ impl Evict for Inner {
         {
             let Some(place) = weak.upgrade() else { continue };
             let mut place = place.lock();
-            let Place::Memory(batch, memory) = &*place else { continue };
+            let Place::Memory(held) = &*place else { continue };
+            let (batch, memory) = &**held;
             let Ok(spilled) = self.spill(batch) else {
                 // A full disk fails the query that has to spill, not the one whose rows these are.
                 self.resident.lock().push(weak);
@@ -146,7 +161,7 @@ impl Block {
 
     fn load(&self) -> Result<RecordBatch> {
         let spilled = match &*self.place.lock() {
-            Place::Memory(batch, _) => return Ok(batch.clone()),
+            Place::Memory(held) => return Ok(held.0.clone()),
             Place::Disk(spilled) => spilled.clone(),
         };
         spilled.read()

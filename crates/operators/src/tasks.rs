@@ -24,10 +24,11 @@ use crate::batches::used_bytes;
 use crate::disk::Disk;
 use crate::stages::{Report, RunningStage, count_shuffle_read, count_shuffle_write};
 use crate::store::Store;
-use crate::{Batches, Pipeline};
+use crate::{Batches, Pipeline, memory};
 
-/// How many batches a task may compute before its reader wants them.
+/// How much a task may compute before its reader wants it.
 const READ_AHEAD_BATCHES: usize = 32;
+const READ_AHEAD_BYTES: usize = 32 << 20;
 
 /// What the operators of one running query share.
 pub struct Query {
@@ -239,9 +240,15 @@ impl Reader {
 /// Stops early if nobody receives.
 async fn send_all(mut batches: Batches, sender: &mpsc::Sender<Result<RecordBatch>>) -> Result<()> {
     while let Some(batch) = batches.try_next().await? {
-        if batch.num_rows() > 0 && sender.send(Ok(batch)).await.is_err() {
-            break;
+        if batch.num_rows() == 0 {
+            continue;
         }
+        // A large batch waits until few others are queued.
+        let queued = memory::buffer_bytes(READ_AHEAD_BYTES) / used_bytes(&batch).max(1);
+        let Ok(mut places) = sender.reserve_many(sender.max_capacity().saturating_sub(queued).max(1)).await else {
+            break;
+        };
+        places.next().expect("one place at least is reserved").send(Ok(batch));
     }
     Ok(())
 }

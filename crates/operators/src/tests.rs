@@ -1,11 +1,9 @@
-//! What SQL cannot reach: failing tasks, a full pool, and joins checked against a naive model.
+//! What SQL cannot reach: failing tasks, no memory at all, and joins checked against a naive model.
 
 use std::collections::HashSet;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
-use datafusion_execution::TaskContext;
-use datafusion_execution::runtime_env::RuntimeEnvBuilder;
 use favilla_common::value::batch_of;
 use favilla_common::{DataType, Result, Value};
 use favilla_events::meter;
@@ -17,8 +15,8 @@ use parking_lot::Mutex;
 
 use crate::batches::schema_of;
 use crate::errors::spill_failed;
-use crate::join::{Join, JoinKey, JoinSpec};
-use crate::pool::Pool;
+use crate::join::{Join, JoinKey, JoinSpec, Keeps};
+use crate::memory::{self, Tier};
 use crate::tasks::Query;
 use crate::{Pipeline, exchange, leaves, sort};
 
@@ -26,11 +24,10 @@ type Row = Vec<Value>;
 
 fn query(max_task_failures: usize, budget: Option<usize>) -> Arc<Query> {
     budget.into_iter().for_each(crate::memory::tests::limit_region);
-    let runtime = RuntimeEnvBuilder::new().with_memory_pool(Arc::new(Pool::new(budget, 2))).build_arc().unwrap();
     Arc::new(Query {
         slots: 2,
         max_task_failures,
-        task_context: Arc::new(TaskContext::default().with_runtime(runtime)),
+        task_context: Arc::default(),
         disk: crate::disk::Disk::new(&Default::default()),
         counters: Arc::default(),
         tracker: Default::default(),
@@ -87,7 +84,7 @@ async fn a_global_sort_needs_no_room_for_its_exchanges() {
     let ranges = exchange::by_range(leaves::range(0, 50_000, 1, 3), &columns, &keys, 7, &query).unwrap();
     let sorted = rows(sort::sort(ranges, &columns, &keys, None, &query).unwrap(), &query).await.unwrap();
     assert!(sorted.iter().map(|row| row[0].as_int().unwrap()).eq((0..50_000).rev()));
-    assert_eq!(query.task_context.memory_pool().reserved(), 0);
+    assert_eq!(memory::held(Tier::Execution), 0);
 }
 
 #[tokio::test]
@@ -135,7 +132,10 @@ async fn every_join_agrees_with_a_naive_one_although_its_tasks_fail() {
         JoinKind::Mark(mark.clone()),
     ];
     let mut random = XorShift::new(1);
-    for (kind, build, keys, residual, _) in iproduct!(kinds, [Side::Left, Side::Right], 0..=2, [false, true], 0..5) {
+    let budgets = [0, 0, 1 << 30, 1 << 30, 1 << 30, 1 << 30];
+    for (kind, build, keys, residual, budget) in
+        iproduct!(kinds, [Side::Left, Side::Right], 0..=2, [false, true], budgets)
+    {
         let mut below = |bound: i32| random.next_below(bound) as usize;
         let (null_safe, is_text, partitions) = (below(3) == 0, below(4) == 0, 1 + below(3));
         let (scale, distinct) = ([1, 1 << 20, 1 << 56][below(3)], [3, 60][below(2)]);
@@ -163,13 +163,14 @@ async fn every_join_agrees_with_a_naive_one_although_its_tasks_fail() {
             build,
             keys: (0..keys).map(key).collect(),
             residual: residual.then_some(less),
+            keeps: Keeps::Nothing,
         };
         let output = match kind {
             JoinKind::Semi | JoinKind::Anti => left.to_vec(),
             JoinKind::Mark(_) => [&left[..], std::slice::from_ref(&mark)].concat(),
             _ => [left.clone(), right.clone()].concat(),
         };
-        let (query, join) = (query(2, None), Join::new(&spec, probe.0, built.0, &output, vec![]).unwrap());
+        let (query, join) = (query(2, Some(budget)), Join::new(&spec, probe.0, built.0, &output, vec![]).unwrap());
         let joined =
             join.broadcast(flaky(table(probe.0, probe.1, partitions)), flaky(table(built.0, built.1, 2)), &query);
         assert_eq!(joined.partitions, spec.broadcast_partitions(partitions));

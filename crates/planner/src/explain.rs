@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 use std::fmt::Write;
 
+use favilla_aggregates::Phase;
 use favilla_common::stack::grow;
-use favilla_operators::aggregate::Phase;
 use favilla_operators::join::{JoinKey, JoinSpec};
 use favilla_optimizer::describe_expr;
 use favilla_plan::{Column, Expr, FrameBound, FrameUnit, Side, SortKey, WindowCall};

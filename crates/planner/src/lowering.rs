@@ -5,7 +5,6 @@ use std::sync::{Arc, OnceLock};
 
 use arrow::array::ArrayRef;
 use arrow::buffer::BooleanBuffer;
-use favilla_aggregates::aggregate_expr;
 use favilla_common::errors::internal;
 use favilla_common::stack::grow;
 use favilla_common::{Config, DataType, Result, Value};
@@ -13,8 +12,8 @@ use favilla_operators::batches::schema_of;
 use favilla_operators::errors::too_many_subquery_rows;
 use favilla_operators::join::{Join, KeyIndex, KeyRequest};
 use favilla_operators::tasks::Query;
-use favilla_operators::{Batches, Pipeline, aggregate, exchange, generate, leaves, narrow, routing, sample, sort};
-use favilla_plan::{Column, ColumnId, Expr, Named, Side, SortKey, WindowCall};
+use favilla_operators::{Batches, Pipeline, exchange, generate, leaves, narrow, routing, sample, sort};
+use favilla_plan::{Column, ColumnId, Expr, Side, SortKey, WindowCall};
 use favilla_sources::{KeyFilter, RuntimeFilter, ScanContext, ScanSpec, scan_exec};
 use futures::TryStreamExt;
 use itertools::Itertools;
@@ -169,13 +168,8 @@ impl<'a> Lowering<'a> {
 
     fn aggregate(&self, input: Pipeline, aggregation: &Aggregation, output: &[Column]) -> Result<Pipeline> {
         let Aggregation { phase, groups, aggregates, row_columns } = aggregation;
-        let function = |Named { column, expr }: &Named| -> Result<_> {
-            let filter = expr.aggregate_parts().and_then(|parts| parts.filter.cloned());
-            Ok(aggregate::Function { aggregate: aggregate_expr(expr, row_columns, column.to_string())?, filter })
-        };
-        let functions: Vec<_> = aggregates.iter().map(function).try_collect()?;
-        let keys = groups.iter().map(|group| group.expr.clone()).collect_vec();
-        aggregate::aggregate(input, row_columns, *phase, &keys, &functions, schema_of(output), self.query)
+        let [keys, calls] = [groups, aggregates].map(|items| items.iter().map(|item| item.expr.clone()).collect_vec());
+        favilla_aggregates::aggregate(input, row_columns, *phase, &keys, &calls, schema_of(output), self.query)
     }
 
     /// The window operator compares its keys by their bits, so all but plain ones become further columns.

@@ -6,9 +6,9 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use favilla_aggregates::Phase;
 use favilla_common::errors::internal;
 use favilla_common::{Result, Value};
-use favilla_operators::aggregate::Phase;
 use favilla_operators::generate::Generator;
 use favilla_operators::join::JoinSpec;
 use favilla_plan::{CachedRows, Column, ColumnId, Expr, LocalData, Named, SortKey, WindowCall};

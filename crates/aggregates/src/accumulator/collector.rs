@@ -16,7 +16,7 @@ use hashbrown::hash_table::Entry;
 
 use super::numbers::Number;
 use super::pile::Pile;
-use super::{Accumulator, Frame, Rows};
+use super::{Accumulator, Frame, Pass, Rows};
 use crate::registry::Aggregate;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -34,6 +34,12 @@ pub struct Lists {
 }
 
 impl Lists {
+    fn of_states(states: &[ArrayRef]) -> Result<Self> {
+        let lists = states.iter().map(arrays::compact).collect::<Result<Vec<_>>>()?;
+        let columns = lists.iter().map(|list| list.as_list::<i32>().values().clone()).collect();
+        Ok(Self { offsets: lists[0].as_list::<i32>().offsets().clone(), columns })
+    }
+
     pub fn len(&self) -> usize {
         self.offsets.len() - 1
     }
@@ -52,6 +58,9 @@ type Finisher = fn(&Aggregate, Lists) -> Result<ArrayRef>;
 
 type Slider = fn(&Aggregate, &[ArrayRef], &Rows, &[Frame]) -> Result<ArrayRef>;
 
+/// Takes a pass over the kept columns of one group.
+type LargeFinisher = fn(&Aggregate, &Pass) -> Result<ArrayRef>;
+
 pub struct Collector {
     aggregate: Aggregate,
     keep: Keep,
@@ -59,6 +68,7 @@ pub struct Collector {
     required: Option<usize>,
     finisher: Finisher,
     slider: Option<Slider>,
+    large_finisher: Option<LargeFinisher>,
     group_count: usize,
     pile: Pile,
     /// For each row of the pile, its group.
@@ -110,6 +120,7 @@ impl Collector {
             required,
             finisher,
             slider: None,
+            large_finisher: None,
             group_count: 0,
             pile,
             groups,
@@ -121,6 +132,12 @@ impl Collector {
     /// Gives the aggregate its own way through overlapping window frames.
     pub fn with_slider(mut self: Box<Self>, slider: Slider) -> Box<Self> {
         self.slider = Some(slider);
+        self
+    }
+
+    /// Gives the aggregate a way through a group that does not fit in memory.
+    pub fn with_large_finisher(mut self: Box<Self>, finisher: LargeFinisher) -> Box<Self> {
+        self.large_finisher = Some(finisher);
         self
     }
 
@@ -200,11 +217,9 @@ impl Accumulator for Collector {
 
     fn merge(&mut self, states: &[ArrayRef], rows: &Rows) -> Result<()> {
         self.grow(rows.group_count);
-        let lists = states.iter().map(arrays::compact).collect::<Result<Vec<_>>>()?;
-        let offsets = lists[0].as_list::<i32>().value_offsets();
+        let Lists { offsets, columns } = Lists::of_states(states)?;
         let mut groups = Vec::new();
         rows.for_each(|row, group| groups.resize(offsets[row + 1] as usize, group));
-        let columns: Vec<_> = lists.iter().map(|list| list.as_list::<i32>().values().clone()).collect();
         self.insert(&columns, &Rows::grouped(&groups, rows.group_count))
     }
 
@@ -222,6 +237,15 @@ impl Accumulator for Collector {
         let Seen { table, bytes, ends, .. } = &self.seen;
         let seen = table.allocation_size() + bytes.capacity() + ends.capacity() * size_of::<usize>();
         self.pile.size() + self.groups.capacity() * size_of::<u32>() + self.tallies.capacity() * size_of::<i64>() + seen
+    }
+
+    fn kept_bytes(&self) -> Option<usize> {
+        (self.keep == Keep::All).then(|| self.pile.size() + size_of_val(&*self.groups))
+    }
+
+    fn finish_large(&self, states: &Pass) -> Option<Result<ArrayRef>> {
+        let finisher = self.large_finisher?;
+        Some(finisher(&self.aggregate, &|visit| states(&mut |states| visit(&Lists::of_states(states)?.columns))))
     }
 
     fn slide(&self, inputs: &[ArrayRef], rows: &Rows, frames: &[Frame]) -> Option<Result<ArrayRef>> {

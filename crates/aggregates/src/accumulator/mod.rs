@@ -30,6 +30,9 @@ pub use stored::{Adder, Stored, binaries, storing};
 /// The rows that a window function sees.
 pub type Frame = Range<u32>;
 
+/// Visits some batches of columns in order, each time that it is called.
+pub type Pass<'a> = dyn Fn(&mut dyn FnMut(&[ArrayRef]) -> Result<()>) -> Result<()> + 'a;
+
 pub trait Accumulator: Send {
     /// Makes sure that this many groups exist.
     fn grow(&mut self, groups: usize);
@@ -47,6 +50,16 @@ pub trait Accumulator: Send {
 
     /// The bytes held, in constant time.
     fn size(&self) -> usize;
+
+    /// The bytes of its input, if it holds all of it.
+    fn kept_bytes(&self) -> Option<usize> {
+        None
+    }
+
+    /// The result for one group whose states do not fit in memory, if some passes over them can give it.
+    fn finish_large(&self, _states: &Pass) -> Option<Result<ArrayRef>> {
+        None
+    }
 
     /// The result for each frame, if there is a way to it in linear time. Starts and ends never decrease.
     fn slide(&self, _inputs: &[ArrayRef], _rows: &Rows, _frames: &[Frame]) -> Option<Result<ArrayRef>> {

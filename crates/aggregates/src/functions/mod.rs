@@ -8,6 +8,7 @@ mod histogram;
 mod hyperloglog;
 mod percentile;
 mod quantiles;
+mod selection;
 mod statistics;
 mod sum;
 mod variant;

@@ -8,8 +8,9 @@ use favilla_functions::errors::{arithmetic_overflow, unexpected_null, value_out_
 use favilla_functions::prelude::*;
 use favilla_functions::text::sql_literal;
 
+use super::selection;
 use crate::accumulator::numbers::{Number, collect};
-use crate::accumulator::{Collector, Frame, Keep, Lists, Rows};
+use crate::accumulator::{Collector, Frame, Keep, Lists, Pass, Rows};
 use crate::errors;
 use crate::registry::{Aggregate, aggregate};
 use crate::settings::LEGACY_PERCENTILE_DISC;
@@ -149,7 +150,8 @@ impl Fractions {
 }
 
 aggregate!("percentile" | "percentile_disc" | "percentile_lower", constants = 2 => |aggregate| {
-    Ok(Collector::boxed(aggregate, Keep::All, Some(0), percentiles).with_slider(sliding_percentiles))
+    Ok(Collector::boxed(aggregate, Keep::All, Some(0), percentiles).with_slider(sliding_percentiles)
+        .with_large_finisher(large_percentiles))
 });
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -189,8 +191,12 @@ impl Answers {
     }
 }
 
+fn is_descending(aggregate: &Aggregate) -> bool {
+    aggregate.constants[1] == Value::Boolean(true)
+}
+
 fn order(aggregate: &Aggregate) -> impl Fn(&f64, &f64) -> Ordering + Copy + use<> {
-    let descending = aggregate.constants[1] == Value::Boolean(true);
+    let descending = is_descending(aggregate);
     move |a, b| if descending { b.order(*a) } else { a.order(*b) }
 }
 
@@ -228,6 +234,28 @@ fn percentiles(aggregate: &Aggregate, lists: Lists) -> Result<ArrayRef> {
         }
         answers.push(total, |rank| group[group.partition_point(|(_, reached)| *reached <= rank)].0);
     }
+    answers.finish()
+}
+
+fn large_percentiles(aggregate: &Aggregate, rows: &Pass) -> Result<ArrayRef> {
+    let pass = |visit: &mut selection::Visitor| {
+        rows(&mut |columns| {
+            visit(&f64::read(&columns[0]), &weights(aggregate, columns, &Rows::single(columns[0].len()))?);
+            Ok(())
+        })
+    };
+    let (mut total, mut ranks) = (Some(0_i64), Vec::new());
+    pass(&mut |_, weights| total = total.and_then(|total| total.checked_add(weights.iter().sum())))?;
+    let total = total.ok_or_else(|| arithmetic_overflow("overflow", None))?;
+    // A dry run says which ranks are needed.
+    Answers::new(aggregate).push(total, |rank| {
+        ranks.push(rank);
+        0.0
+    });
+    ranks.sort_unstable();
+    ranks.dedup();
+    let (values, mut answers) = (selection::select(&ranks, is_descending(aggregate), pass)?, Answers::new(aggregate));
+    answers.push(total, |rank| values[ranks.partition_point(|other| *other < rank)]);
     answers.finish()
 }
 

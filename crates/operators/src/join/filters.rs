@@ -2,21 +2,20 @@
 
 use std::sync::Arc;
 
-use arrow::compute::concat_batches;
 use favilla_common::Result;
 use favilla_common::layout::batch_schema;
 use favilla_functions::TaskState;
 use favilla_plan::{Column, Expr};
 use futures::{StreamExt, TryFutureExt, TryStreamExt};
 
-use super::KeyRequest;
-use super::table::index_of_some;
-use crate::adapter::Bound;
-use crate::batches::assemble;
+use super::table::{INDEX_BYTES_PER_ROW, index_of_some};
+use super::{KeyRequest, NAME};
+use crate::batches::{assemble, compact, concat, used_bytes};
+use crate::memory::Reservation;
 use crate::tasks::once;
-use crate::{Pipeline, narrow};
+use crate::{Bound, Pipeline, narrow};
 
-/// `rows`, which start only once `requests` have been filled from the `keys` of all of `build`.
+/// `rows`, which start only once `requests` have been filled from the `keys` of all of `build`, if those fit.
 pub fn after_indexing(
     rows: Pipeline,
     build: Pipeline,
@@ -27,14 +26,22 @@ pub fn after_indexing(
     let (bound, schema) = (Bound::keys(keys, columns)?, batch_schema(keys.iter().map(Expr::data_type)));
     let indexed = once(async move {
         let (mut batches, mut parts) = (narrow::coalesce(build, 1).open(0), Vec::new());
+        let (mut memory, mut kept_bytes) = (Reservation::new(NAME), 0);
         while let Some(batch) = batches.try_next().await? {
-            parts.push(assemble(&schema, Bound::evaluate_all(&bound, &batch, &TaskState::new(0))?, batch.num_rows())?);
+            let keys = assemble(&schema, Bound::evaluate_all(&bound, &batch, &TaskState::new(0))?, batch.num_rows())?;
+            if !memory.try_grow(used_bytes(&keys) + INDEX_BYTES_PER_ROW * keys.num_rows()) {
+                return Ok(None);
+            }
+            parts.push(compact(keys)?);
         }
-        let all = concat_batches(&schema, &parts)?;
+        let all = concat(&schema, parts)?;
         for request in requests {
-            request.index.set(Arc::new(index_of_some(&request.keys, all.columns(), all.num_rows())?)).ok();
+            let index = index_of_some(&request.keys, all.columns(), all.num_rows())?;
+            kept_bytes += index.size();
+            request.index.set(Arc::new(index)).ok();
         }
-        Ok(())
+        memory.shrink_to(kept_bytes);
+        Ok(Some(memory))
     });
     Ok(Pipeline::new(rows.schema.clone(), rows.partitions, move |partition| {
         let rows = rows.clone();

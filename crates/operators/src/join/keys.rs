@@ -161,6 +161,13 @@ impl KeyIndex {
         self.spans.is_some()
     }
 
+    pub(super) fn size(&self) -> usize {
+        match &self.numbers {
+            Numbers::Bitmap { words, ranks } => size_of_val(&**words) + size_of_val(&**ranks),
+            Numbers::Hashed { numbers, bloom } => numbers.allocation_size() + size_of_val(&*bloom.0),
+        }
+    }
+
     /// The number of distinct codes.
     pub(super) fn distinct(&self) -> usize {
         match &self.numbers {

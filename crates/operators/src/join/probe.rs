@@ -8,10 +8,12 @@ use favilla_common::Result;
 use favilla_functions::TaskState;
 
 use super::keys::Hits;
+use super::marks::Marks;
 use super::table::Table;
 use super::{Condition, Join, Wanted};
-use crate::adapter::Bound;
-use crate::batches::BATCH_ROWS;
+use crate::Bound;
+use crate::batches::{BATCH_ROWS, batch_bytes};
+use crate::weights::Weights;
 
 /// Yields a batch for each step, even an empty one, so that a long search can be cancelled.
 pub(super) struct Probe {
@@ -19,6 +21,7 @@ pub(super) struct Probe {
     table: Arc<Table>,
     state: Arc<TaskState>,
     batch: RecordBatch,
+    weights: Weights,
     hits: Hits,
     /// The next hit, and how many of its candidates have been tried.
     next: usize,
@@ -27,6 +30,8 @@ pub(super) struct Probe {
     emitted: u32,
     /// In a semi, anti or mark join, whether each row has found a partner.
     matched: Vec<bool>,
+    /// If the table is only one of several, where the rows that find a partner are noted for later.
+    deferred: Option<Arc<Marks>>,
     finished: bool,
 }
 
@@ -35,7 +40,16 @@ impl Probe {
         let keys = Bound::evaluate_all(&join.probe_keys, &batch, &state)?;
         let hits = table.index.find(&keys, batch.num_rows())?;
         let matched = vec![false; if matches!(join.wanted, Wanted::ProbeRows(_)) { batch.num_rows() } else { 0 }];
-        Ok(Self { join, table, state, batch, hits, next: 0, tried: 0, emitted: 0, matched, finished: false })
+        let weights = if table.is_unique() { Weights::default() } else { Weights::new(batch.columns(), BATCH_ROWS) };
+        let (next, tried, emitted, deferred, finished) = Default::default();
+        Ok(Self { join, table, state, batch, weights, hits, next, tried, emitted, matched, deferred, finished })
+    }
+
+    pub fn deferred_to(mut self, marks: Option<Arc<Marks>>) -> Self {
+        if let Some(marks) = &marks {
+            self.matched.iter_mut().zip(0..).for_each(|(matched, row)| *matched = marks.has(row));
+        }
+        Self { deferred: marks, ..self }
     }
 
     fn step(&mut self) -> Result<RecordBatch> {
@@ -45,10 +59,12 @@ impl Probe {
             (Wanted::Pairs { all_probe, all_build }, _) => {
                 let (probe_rows, build_rows) = self.next_matches(condition)?;
                 if all_build {
-                    table.mark(build_rows.values());
+                    table.matched.set(build_rows.values());
                 }
+                self.deferred.iter().for_each(|marks| marks.set(probe_rows.values()));
+                let pads = all_probe && self.deferred.is_none();
                 let (probe_rows, build_rows) =
-                    if all_probe { self.padded(probe_rows, build_rows) } else { (probe_rows, build_rows) };
+                    if pads { self.padded(probe_rows, build_rows) } else { (probe_rows, build_rows) };
                 return join.output.gather(&self.batch, &probe_rows, &table.batch, &build_rows);
             }
             (Wanted::ProbeRows(_), None) => {
@@ -61,19 +77,18 @@ impl Probe {
             }
             (Wanted::BuildRows(_), None) => {
                 let unmarked =
-                    self.hits.numbers.iter().map(|&key| table.rows_of(key)).filter(|rows| !table.is_matched(rows[0]));
-                unmarked.for_each(|rows| table.mark(rows));
+                    self.hits.numbers.iter().map(|&key| table.rows_of(key)).filter(|rows| !table.matched.has(rows[0]));
+                unmarked.for_each(|rows| table.matched.set(rows));
                 self.finished = true;
             }
-            (Wanted::BuildRows(_), Some(_)) => table.mark(self.next_matches(condition)?.1.values()),
+            (Wanted::BuildRows(_), Some(_)) => table.matched.set(self.next_matches(condition)?.1.values()),
         }
-        match join.wanted {
-            Wanted::ProbeRows(existence) if self.finished => {
-                let matched = BooleanBuffer::collect_bool(self.matched.len(), |row| self.matched[row]);
-                join.output.select(&self.batch, matched, existence)
-            }
-            _ => Ok(join.output.empty.clone()),
+        if self.finished && matches!(join.wanted, Wanted::ProbeRows(_)) {
+            let matched = BooleanBuffer::collect_bool(self.matched.len(), |row| self.matched[row]);
+            let Some(marks) = &self.deferred else { return join.settled_probe_rows(&self.batch, matched) };
+            marks.set(&Vec::from_iter(matched.set_indices_u32()));
         }
+        Ok(join.output.empty.clone())
     }
 
     /// The probe rows and the build rows of the next candidates that meet the condition.
@@ -92,7 +107,8 @@ impl Probe {
 
     fn next_candidates(&mut self) -> (Vec<u32>, Vec<u32>) {
         let table = &self.table;
-        if table.is_unique() {
+        let is_light = self.weights.is_light() && table.weights.is_light();
+        if table.is_unique() && is_light {
             self.finished = true;
             let Hits { rows, mut numbers } = std::mem::take(&mut self.hits);
             numbers.iter_mut().for_each(|number| *number = table.rows[*number as usize]);
@@ -101,12 +117,20 @@ impl Probe {
         let capacity = BATCH_ROWS.min(4 * self.hits.rows.len());
         let (mut probe_rows, mut build_rows) = (Vec::with_capacity(capacity), Vec::with_capacity(capacity));
         let (mut budget, skips_marked) = (BATCH_ROWS, matches!(self.join.wanted, Wanted::BuildRows(_)));
-        while self.next < self.hits.rows.len() && budget > 0 {
+        let mut room = batch_bytes();
+        while self.next < self.hits.rows.len() && budget > 0 && room > 0 {
             let row = self.hits.rows[self.next];
             let settled = self.matched.get(row as usize) == Some(&true);
             let left = if settled { &[] } else { &table.rows_of(self.hits.numbers[self.next])[self.tried..] };
-            let taken = &left[..left.len().min(budget)];
-            for &partner in taken.iter().filter(|&&partner| !(skips_marked && table.is_matched(partner))) {
+            let mut taken = &left[..left.len().min(budget)];
+            if !is_light {
+                let fills_batch = |&partner: &u32| {
+                    room = room.saturating_sub(self.weights.of(row as usize) + table.weights.of(partner as usize));
+                    room == 0
+                };
+                taken = taken.iter().position(fills_batch).map_or(taken, |last| &taken[..=last]);
+            }
+            for &partner in taken.iter().filter(|&&partner| !(skips_marked && table.matched.has(partner))) {
                 probe_rows.push(row);
                 build_rows.push(partner);
             }

@@ -1,65 +1,66 @@
 //! The build side of a join: its rows, grouped by key.
 
-use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use arrow::array::{ArrayRef, RecordBatch};
-use arrow::buffer::BooleanBuffer;
-use arrow::compute::concat_batches;
-use datafusion_execution::memory_pool::{MemoryConsumer, MemoryReservation};
 use favilla_common::Result;
 use favilla_common::errors::limit_exceeded;
 use favilla_functions::TaskState;
-use futures::TryStreamExt;
 
 use super::keys::{Hits, KeyIndex};
-use super::{Join, Wanted};
-use crate::adapter::Bound;
-use crate::batches::{compact, used_bytes};
-use crate::tasks::Query;
-use crate::{Batches, from_datafusion};
+use super::marks::Marks;
+use super::{Join, KeyRequest, NAME};
+use crate::Bound;
+use crate::batches::{BATCH_ROWS, concat, used_bytes};
+use crate::memory::Reservation;
+use crate::store::Block;
+use crate::weights::Weights;
 
-/// About what the index needs for each row.
-const INDEX_BYTES_PER_ROW: usize = 24;
+/// About what the index needs for each row while it is built.
+pub(super) const INDEX_BYTES_PER_ROW: usize = 48;
 
 pub(super) struct Table {
     pub batch: RecordBatch,
+    pub weights: Weights,
     pub index: Arc<KeyIndex>,
     /// The rows, those of each key next to each other and in order.
     pub rows: Vec<u32>,
     /// Where each key's rows start in `rows`. Empty if each key has one row.
     starts: Vec<u32>,
-    /// Whether each row has found a partner. Empty unless the join asks. Marking twice is harmless, so a probe can retry.
-    matched: Vec<AtomicBool>,
-    _memory: MemoryReservation,
+    /// Empty unless the join asks.
+    pub matched: Marks,
+    _memory: Reservation,
 }
 
-/// Batches that count against the memory pool.
-pub(super) struct Collected {
-    batches: Vec<RecordBatch>,
-    memory: MemoryReservation,
+/// The memory that building a table takes. Its columns are copied one at a time.
+pub(super) fn cost(blocks: &[Block]) -> usize {
+    blocks.iter().map(|block| block.bytes + (block.bytes / 2).max(INDEX_BYTES_PER_ROW * block.rows)).sum()
 }
 
-pub(super) fn collect(mut input: Batches, query: &Query) -> impl Future<Output = Result<Collected>> + Send + use<> {
-    let memory = MemoryConsumer::new("a join's hash table").register(query.task_context.memory_pool());
-    async move {
-        let mut batches = Vec::new();
-        while let Some(batch) = input.try_next().await? {
-            memory.try_grow(used_bytes(&batch) + INDEX_BYTES_PER_ROW * batch.num_rows()).map_err(from_datafusion)?;
-            batches.push(compact(batch)?);
-        }
-        Ok(Collected { batches, memory })
+pub(super) fn reserve(cost: usize) -> Option<Reservation> {
+    let mut memory = Reservation::new(NAME);
+    memory.try_resize(cost).then_some(memory)
+}
+
+/// Room for a table of the first blocks, and how many those are: as many as fit, and one at least.
+pub(super) fn reserve_leading(blocks: &[Block]) -> Result<(usize, Reservation)> {
+    let (mut count, mut memory) = (blocks.len(), Reservation::new(NAME));
+    while count > 1 && !memory.try_resize(cost(&blocks[..count])) {
+        count = count * 3 / 4;
     }
+    memory.resize(cost(&blocks[..count]))?;
+    Ok((count, memory))
 }
 
 impl Table {
-    /// Also fills the join's runtime filters.
-    pub async fn build(join: &Join, parts: Vec<Collected>) -> Result<Self> {
-        let batch = concat_batches(&join.build_schema, parts.iter().flat_map(|part| &part.batches))?;
-        let memory = parts[0].memory.new_empty();
-        memory.grow(parts.into_iter().map(|part| part.memory.free()).sum());
-        let batch = compact(batch)?;
+    /// Also fills the runtime `filters`, so with any, `blocks` must be all of the build side.
+    pub async fn build(
+        join: &Join,
+        blocks: Vec<Block>,
+        mut memory: Reservation,
+        filters: &[KeyRequest],
+    ) -> Result<Self> {
+        let batch = concat(&join.build_schema, blocks.into_iter().map(|block| block.read()).collect::<Result<_>>()?)?;
         let count = batch.num_rows();
         if count >= u32::MAX as usize {
             return Err(limit_exceeded("number of rows on the smaller side of a join", u32::MAX));
@@ -68,17 +69,17 @@ impl Table {
         let keys = Bound::evaluate_all(&join.build_keys, &batch, &TaskState::new(0))?;
         let (index, hits) = KeyIndex::build(&keys, &join.null_safe, count)?;
         let index = Arc::new(index);
-        for filter in &join.filters {
+        for filter in filters {
             let is_whole = filter.keys.len() == keys.len();
             let own = if is_whole { index.clone() } else { Arc::new(index_of_some(&filter.keys, &keys, count)?) };
             filter.index.set(own).ok();
         }
         tokio::task::yield_now().await;
         let (rows, starts) = group_by_key(&hits, index.distinct());
-        let marks =
-            if matches!(join.wanted, Wanted::BuildRows(_) | Wanted::Pairs { all_build: true, .. }) { count } else { 0 };
-        let matched = std::iter::repeat_with(AtomicBool::default).take(marks).collect();
-        Ok(Self { batch, index, rows, starts, matched, _memory: memory })
+        let marks = if join.spec.outputs_after_probing() { count } else { 0 };
+        memory.shrink_to(used_bytes(&batch) + index.size() + size_of_val(&*rows) + size_of_val(&*starts) + marks);
+        let weights = Weights::new(batch.columns(), BATCH_ROWS);
+        Ok(Self { batch, weights, index, rows, starts, matched: Marks::new(marks), _memory: memory })
     }
 
     pub fn is_unique(&self) -> bool {
@@ -92,21 +93,6 @@ impl Table {
             return &self.rows[number..=number];
         }
         &self.rows[self.starts[number] as usize..self.starts[number + 1] as usize]
-    }
-
-    pub fn is_matched(&self, row: u32) -> bool {
-        self.matched[row as usize].load(Ordering::Relaxed)
-    }
-
-    pub fn mark(&self, rows: &[u32]) {
-        // Reading first keeps threads from fighting over the cache lines of popular rows.
-        for &row in rows.iter().filter(|&&row| !self.is_matched(row)) {
-            self.matched[row as usize].store(true, Ordering::Relaxed);
-        }
-    }
-
-    pub fn marks(&self, rows: Range<usize>) -> BooleanBuffer {
-        BooleanBuffer::collect_bool(rows.len(), |i| self.is_matched((rows.start + i) as u32))
     }
 }
 

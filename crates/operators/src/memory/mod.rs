@@ -10,6 +10,8 @@ use std::sync::{OnceLock, Weak};
 
 use favilla_common::{Config, Result};
 use favilla_events::meter::Meter;
+use futures::stream::BoxStream;
+use futures::{Stream, StreamExt};
 use itertools::Itertools;
 pub use limits::{Limits, MACHINE_BYTES};
 use parking_lot::Mutex;
@@ -221,6 +223,15 @@ impl Reservation {
         if size < self.bytes {
             self.record(&mut self.manager.ledger.lock(), size);
         }
+    }
+
+    /// The same stream, which frees this when it is dropped.
+    pub fn held_by<T>(self, stream: impl Stream<Item = T> + Send + 'static) -> BoxStream<'static, T> {
+        let keep = move |item| {
+            let _held = &self;
+            item
+        };
+        stream.map(keep).boxed()
     }
 
     /// Moves all that is held to a new reservation.

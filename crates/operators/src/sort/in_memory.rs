@@ -1,23 +1,15 @@
-//! A stable sort for a partition that fits in memory.
+//! A stable sort for rows that fit in memory.
 //!
 //! Keys become bytes that compare in order. A piece of them and the row's number share one integer, so nearly all of
 //! the work is sorting plain integers. Rows that tie are then sorted by their next piece.
 
 use arrow::array::{RecordBatch, UInt32Array};
-use arrow::compute::concat_batches;
 use arrow::row::Rows;
-use datafusion_execution::memory_pool::MemoryReservation;
 use favilla_common::Result;
-use futures::{StreamExt, TryStreamExt, stream};
 
 use super::KeyEncoder;
-use crate::Batches;
-use crate::batches::{compact, take_rows, used_bytes};
-use crate::leaves::pieces;
-
-/// The sort cannot be interrupted, so it takes on only as much as it finishes within about a second.
-const MAX_ROWS: usize = 4_000_000;
-const MAX_BYTES: usize = 1 << 30;
+use crate::batches::{concat, take_rows};
+use crate::weights::Weights;
 
 /// About what a row's key and place need.
 const KEY_BYTES_PER_ROW: usize = 64;
@@ -25,32 +17,22 @@ const KEY_BYTES_PER_ROW: usize = 64;
 /// The bytes of a `u128` that are left beside a row's number.
 const PIECE_BYTES: usize = 12;
 
-pub(super) enum Outcome {
-    Sorted(Batches),
-    /// All of the input, unsorted.
-    TooLarge(Batches),
+/// The memory that sorting takes.
+pub(super) fn cost(rows: usize, bytes: usize) -> usize {
+    2 * bytes + KEY_BYTES_PER_ROW * rows
 }
 
-pub(super) async fn sort(mut input: Batches, encoder: &KeyEncoder, memory: MemoryReservation) -> Result<Outcome> {
-    let (mut batches, mut rows) = (Vec::<RecordBatch>::new(), 0);
-    while let Some(batch) = input.try_next().await? {
-        let bytes = 2 * used_bytes(&batch) + KEY_BYTES_PER_ROW * batch.num_rows();
-        rows += batch.num_rows();
-        batches.push(batch);
-        if rows > MAX_ROWS || memory.size() > MAX_BYTES || memory.try_grow(bytes).is_err() {
-            return Ok(Outcome::TooLarge(stream::iter(batches).map(Ok).chain(input).boxed()));
-        }
-    }
-    let Some(first) = batches.first() else { return Ok(Outcome::Sorted(stream::empty().boxed())) };
-    let all = concat_batches(first.schema_ref(), &batches)?;
-    drop(batches);
-    let all = compact(all)?;
-    let order = sorted_order(&encoder.encode(&all)?);
-    let sorted = pieces(0..rows).map(move |rows| {
-        let _held = &memory;
-        take_rows(&all, &order.slice(rows.start, rows.len()))
-    });
-    Ok(Outcome::Sorted(stream::iter(sorted).boxed()))
+/// The first `fetch` rows in order, in batches of at most `max_rows` that are made one at a time.
+pub(super) fn sort(
+    batches: Vec<RecordBatch>,
+    encoder: &KeyEncoder,
+    fetch: usize,
+    max_rows: usize,
+) -> Result<impl Iterator<Item = Result<RecordBatch>> + Send + use<>> {
+    let all = concat(&batches[0].schema(), batches)?;
+    let order = sorted_order(&encoder.encode(&all)?).slice(0, fetch.min(all.num_rows()));
+    let pieces = Weights::new(all.columns(), max_rows).pieces(order.values().iter().map(|&row| row as usize), max_rows);
+    Ok(pieces.into_iter().map(move |rows| take_rows(&all, &order.slice(rows.start, rows.len()))))
 }
 
 /// No key is a prefix of another, so padding with zeros changes no comparison, and keys that tie end together.

@@ -1,33 +1,34 @@
-//! Sorts each partition in Spark's order. DataFusion takes over for a top-k, and for a sort that has to spill.
+//! Sorts each partition in Spark's order: in memory if it fits, and otherwise as sorted runs that are merged.
 
 mod in_memory;
+mod keys;
+mod merge;
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, RecordBatch, UInt64Array};
-use arrow::compute::SortOptions;
-use arrow::datatypes::{DataType as Arrow, Schema, SchemaRef};
-use arrow::row::{RowConverter, Rows, SortField};
-use datafusion_execution::memory_pool::MemoryConsumer;
-use datafusion_physical_expr::{LexOrdering, PhysicalSortExpr};
-use datafusion_physical_plan::sorts::sort::SortExec;
-use favilla_common::{DataType, Result, layout};
-use favilla_functions::TaskState;
-use favilla_plan::{Column, Expr, SortKey};
-use futures::{StreamExt, TryFutureExt};
+use arrow::array::{ArrayRef, RecordBatch, Scalar};
+use favilla_common::Result;
+use favilla_plan::{Column, SortKey};
+use futures::{StreamExt, TryFutureExt, TryStreamExt, stream};
 
-use self::in_memory::Outcome;
-use crate::adapter::{Bound, native_column, physical_key};
-use crate::batches::{assemble, compact};
+pub(crate) use self::keys::KeyEncoder;
+use crate::batches::{BATCH_ROWS, COLUMN_OVERHEAD_BYTES, batch_bytes, compact, used_bytes};
+use crate::disk::Disk;
+use crate::memory::Reservation;
+use crate::store::{Block, Store};
 use crate::tasks::Query;
 use crate::{Batches, Pipeline, narrow};
 
-/// Above this many rows a heap is slower than a sort, and cannot spill.
-const MAX_HEAP_ROWS: usize = 100_000;
+const NAME: &str = "a sort";
 
-/// Keeps the first `fetch` rows of each partition.
-///
-/// Rows with equal keys keep their order, as they do in practice in Spark, unless a partition is too large for memory.
+/// Sorting in memory cannot be interrupted, so a run has only as much as takes about a second.
+const MAX_RUN_ROWS: usize = 4_000_000;
+const MAX_RUN_BYTES: usize = 512 << 20;
+
+/// A merge holds a block of each run, so they are this many times smaller than a full batch.
+const BLOCKS_PER_BATCH: usize = 16;
+
+/// Keeps the first `fetch` rows of each partition. Rows with equal keys keep their order, as they do in practice in Spark.
 pub fn sort(
     input: Pipeline,
     columns: &[Column],
@@ -35,101 +36,98 @@ pub fn sort(
     fetch: Option<usize>,
     query: &Arc<Query>,
 ) -> Result<Pipeline> {
-    let physical = |(expr, options)| Ok(PhysicalSortExpr::new(physical_key(&expr, columns)?, options));
-    let mut ordering = arrow_keys(keys).into_iter().map(physical).collect::<Result<Vec<_>>>()?;
-    let (schema, query) = (input.schema.clone(), query.clone());
-    if let Some(rows @ 1..=MAX_HEAP_ROWS) = fetch {
-        ordering.push(PhysicalSortExpr::new_default(native_column(columns.len())));
-        let input = numbered(input);
-        return Ok(Pipeline::new(schema.clone(), input.partitions, move |partition| {
-            let input = Pipeline::of_batches(input.schema.clone(), input.open(partition));
-            external_sort(input, &ordering, Some(rows), &schema, &query)
-        }));
-    }
-    let encoder = Arc::new(KeyEncoder::new(keys, columns)?);
-    let input = input.map(schema.clone(), |batch, _| compact(batch));
-    let sorted = Pipeline::new(schema.clone(), input.partitions, move |partition| {
-        let memory = MemoryConsumer::new("a sort").with_can_spill(true).register(query.task_context.memory_pool());
-        let (batches, encoder) = (input.open(partition), encoder.clone());
-        let (ordering, schema, query) = (ordering.clone(), schema.clone(), query.clone());
-        let start = async move {
-            Ok(match in_memory::sort(batches, &encoder, memory).await? {
-                Outcome::Sorted(batches) => batches,
-                Outcome::TooLarge(batches) => {
-                    external_sort(Pipeline::of_batches(schema.clone(), batches), &ordering, None, &schema, &query)
-                }
-            })
+    let (encoder, disk) = (Arc::new(KeyEncoder::new(keys, columns)?), query.disk.clone());
+    let sorted = Pipeline::new(input.schema.clone(), input.partitions, move |partition| {
+        let sorter = Sorter {
+            encoder: encoder.clone(),
+            disk: disk.clone(),
+            fetch: fetch.unwrap_or(usize::MAX),
+            cutoff: None,
+            held: Held::default(),
+            runs: Vec::new(),
+            store: None,
         };
-        start.try_flatten_stream().boxed()
+        sorter.sort(input.open(partition)).try_flatten_stream().boxed()
     });
     Ok(if fetch.is_some() { narrow::limit(sorted, 0, fetch) } else { sorted })
 }
 
-/// Each task gets an operator of its own, since DataFusion's heaps share a threshold that would make a retry lose rows.
-fn external_sort(
-    input: Pipeline,
-    ordering: &[PhysicalSortExpr],
-    fetch: Option<usize>,
-    output: &SchemaRef,
-    query: &Arc<Query>,
-) -> Batches {
-    let sort = SortExec::new(LexOrdering::new(ordering.to_vec()).expect("there is a key"), input.into_exec());
-    Pipeline::from_exec(Arc::new(sort.with_fetch(fetch)), output.clone(), query).open(0)
+struct Sorter {
+    encoder: Arc<KeyEncoder>,
+    disk: Disk,
+    fetch: usize,
+    /// No row whose first key comes after this is among the first `fetch`.
+    cutoff: Option<Scalar<ArrayRef>>,
+    held: Held,
+    runs: Vec<Vec<Block>>,
+    store: Option<Store>,
 }
 
-/// Turns sort keys into bytes that compare in the same order.
-pub(crate) struct KeyEncoder {
-    keys: Vec<Bound>,
-    converter: RowConverter,
+/// The rows that are in no run yet.
+#[derive(Default)]
+struct Held {
+    batches: Vec<RecordBatch>,
+    rows: usize,
+    bytes: usize,
 }
 
-impl KeyEncoder {
-    pub fn new(keys: &[SortKey], columns: &[Column]) -> Result<Self> {
-        let keys = arrow_keys(keys);
-        let field =
-            |(expr, options): &(Expr, _)| SortField::new_with_options(layout::arrow_type(expr.data_type()), *options);
-        let converter = RowConverter::new(keys.iter().map(field).collect())?;
-        Ok(Self { keys: Bound::keys(keys.iter().map(|(expr, _)| expr), columns)?, converter })
-    }
-
-    pub fn encode(&self, batch: &RecordBatch) -> Result<Rows> {
-        Ok(self.converter.convert_columns(&Bound::evaluate_all(&self.keys, batch, &TaskState::new(0))?)?)
+impl Held {
+    fn push(&mut self, batch: RecordBatch) -> Result<()> {
+        self.rows += batch.num_rows();
+        self.bytes += used_bytes(&batch) + COLUMN_OVERHEAD_BYTES * batch.num_columns();
+        self.batches.push(compact(batch)?);
+        Ok(())
     }
 }
 
-/// Keys that Arrow orders as Spark orders `keys`.
-///
-/// Arrow applies `nulls_first` inside arrays and structs too, where for Spark a NULL is always the least value.
-fn arrow_keys(keys: &[SortKey]) -> Vec<(Expr, SortOptions)> {
-    let mut arrow = Vec::new();
-    for SortKey { expr, order } in keys {
-        let mut options = SortOptions { descending: order.descending, nulls_first: order.nulls_first };
-        if expr.data_type().is_nested() && order.nulls_first == order.descending {
-            arrow.push((expr.clone().is_null(), SortOptions { descending: order.nulls_first, nulls_first: true }));
-            options.nulls_first = !order.descending;
+impl Sorter {
+    async fn sort(mut self, mut input: Batches) -> Result<Batches> {
+        let mut memory = Reservation::new(NAME);
+        while let Some(mut batch) = input.try_next().await? {
+            if let Some(cutoff) = &self.cutoff {
+                batch = self.encoder.up_to(cutoff, &batch)?;
+            }
+            if batch.num_rows() == 0 {
+                continue;
+            }
+            self.held.push(batch)?;
+            if self.held.rows / 2 >= self.fetch {
+                self.keep_first()?;
+            }
+            let Held { rows, bytes, .. } = self.held;
+            if rows >= MAX_RUN_ROWS || bytes >= MAX_RUN_BYTES || !memory.try_resize(in_memory::cost(rows, bytes)) {
+                self.write_run()?;
+                memory.shrink_to(0);
+            }
         }
-        if expr.as_literal().is_none() && *expr.data_type() != DataType::Null {
-            arrow.push((expr.clone(), options));
+        if self.runs.is_empty() && self.held.rows > 0 {
+            let sorted = in_memory::sort(self.held.batches, &self.encoder, self.fetch, BATCH_ROWS)?;
+            memory.shrink_to(self.held.bytes + size_of::<u32>() * self.held.rows);
+            return Ok(memory.held_by(stream::iter(sorted)));
         }
+        if self.held.rows > 0 {
+            self.write_run()?;
+        }
+        drop((memory, self.store));
+        merge::merge(self.runs, self.encoder, &self.disk).await
     }
-    if arrow.is_empty() {
-        arrow.push((Expr::boolean(true).is_null(), SortOptions::default()));
-    }
-    arrow
-}
 
-/// Appends each row's number in its partition.
-fn numbered(input: Pipeline) -> Pipeline {
-    let types = input.schema.fields().iter().map(|field| field.data_type().clone()).chain([Arrow::UInt64]);
-    let schema = Arc::new(Schema::new(layout::positional_fields(types)));
-    Pipeline::new(schema.clone(), input.partitions, move |partition| {
-        let (schema, mut next) = (schema.clone(), 0);
-        let mut number = move |batch: RecordBatch| {
-            let first = next;
-            next += batch.num_rows() as u64;
-            let numbers: ArrayRef = Arc::new(UInt64Array::from_iter_values(first..next));
-            assemble(&schema, batch.columns().iter().cloned().chain([numbers]).collect(), batch.num_rows())
-        };
-        input.open(partition).map(move |batch| number(batch?)).boxed()
-    })
+    fn keep_first(&mut self) -> Result<()> {
+        let held = std::mem::take(&mut self.held);
+        in_memory::sort(held.batches, &self.encoder, self.fetch, BATCH_ROWS)?
+            .try_for_each(|batch| self.held.push(batch?))?;
+        if let Some(last) = self.held.batches.last() {
+            self.cutoff = self.encoder.cutoff(&last.slice(last.num_rows() - 1, 1))?;
+        }
+        Ok(())
+    }
+
+    fn write_run(&mut self) -> Result<()> {
+        let Held { batches, rows, bytes } = std::mem::take(&mut self.held);
+        let block_rows = (rows * batch_bytes() / BLOCKS_PER_BATCH / bytes.max(1)).clamp(1, BATCH_ROWS);
+        let store = self.store.get_or_insert_with(|| Store::new(NAME, &self.disk));
+        let sorted = in_memory::sort(batches, &self.encoder, self.fetch, block_rows)?;
+        self.runs.push(sorted.map(|batch| store.write(batch?)).collect::<Result<_>>()?);
+        Ok(())
+    }
 }

@@ -3,12 +3,12 @@
 use favilla_common::Config;
 use favilla_common::config::Bytes;
 use favilla_common::settings::BROADCAST_THRESHOLD;
-use favilla_operators::memory::MACHINE_BYTES;
+use favilla_operators::memory;
 
 use crate::settings::ADAPTIVE_BROADCAST_THRESHOLD;
 
 /// Threads share a table at no cost, so only memory limits it: a shuffled join holds one partition's at a time.
-/// This is the share of the machine's memory, or of an executor's, that a table is expected to stay below.
+/// This is the share of this process's memory limit, or of an executor's, that a table is expected to stay below.
 const MAX_TABLE_SHARE: f64 = 0.15;
 
 /// How far a table may exceed that before it is worth shuffling both sides after all.
@@ -55,7 +55,7 @@ impl Broadcasting {
     pub fn suits(&self, rows: f64, bytes: f64, probe_weight: f64) -> bool {
         match self.cluster {
             _ if self.is_set => bytes <= self.threshold,
-            None => bytes <= self.max_table(),
+            None => weight(rows, bytes) <= self.max_table(),
             Some(_) => bytes <= self.threshold || self.beats_shuffling(weight(rows, bytes), probe_weight),
         }
     }
@@ -71,6 +71,6 @@ impl Broadcasting {
     }
 
     fn max_table(&self) -> f64 {
-        MAX_TABLE_SHARE * self.cluster.map_or(*MACHINE_BYTES, |cluster| cluster.executor_memory) as f64
+        MAX_TABLE_SHARE * self.cluster.map_or(memory::limits().total, |cluster| cluster.executor_memory) as f64
     }
 }

@@ -2,9 +2,9 @@
 
 use std::collections::HashSet;
 
+use favilla_aggregates::Phase;
 use favilla_common::errors::unsupported;
 use favilla_common::{DataType, Result};
-use favilla_operators::aggregate::Phase;
 use favilla_plan::{Aggregate, Expr, Named, Plan, SortKey, SortOrder, Window};
 use itertools::Itertools;
 

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use favilla_common::Result;
 use favilla_common::errors::internal;
-use favilla_operators::join::{JoinKey, JoinSpec};
+use favilla_operators::join::{JoinKey, JoinSpec, Keeps};
 use favilla_plan::{Column, Comparison, Expr, Join, JoinKind, JoinStrategy, Kind, Plan, Side};
 use itertools::Itertools;
 
@@ -22,7 +22,7 @@ impl Planner<'_> {
         if join.lateral {
             return Err(internal("A lateral join is left"));
         }
-        let (spec, broadcast) = self.strategy(join);
+        let (mut spec, broadcast) = self.strategy(join);
         let build_side = spec.build;
         let (probe_plan, build_plan) = arrange(build_side, &join.left, &join.right);
         let pairs = match spec.keys.is_empty() {
@@ -70,6 +70,11 @@ impl Planner<'_> {
         }
 
         let follows_probe = !spec.outputs_after_probing();
+        if follows_probe && !probe.ordering.is_empty() {
+            spec.keeps = Keeps::Order;
+        } else if follows_probe && probe.distribution != Distribution::Unknown {
+            spec.keeps = Keeps::Partitions;
+        }
         let (left, right) = arrange(build_side, &probe, &build);
         let (hinted, probe_weight) = (join.hint.is_some(), self.weight(probe_plan));
         let operator = Operator::Join { spec, broadcast, runtime_filters, hinted, probe_weight };
@@ -185,5 +190,6 @@ fn split_condition(join: &Join, build: Side) -> JoinSpec {
     };
     let terms = join.condition.conjuncts().iter().filter(|term| **term != Expr::boolean(true));
     let (keys, rest): (Vec<_>, Vec<_>) = terms.map(|term| key(term).ok_or_else(|| term.clone())).partition_result();
-    JoinSpec { kind: join.kind.clone(), build, keys, residual: (!rest.is_empty()).then(|| Expr::and(rest)) }
+    let residual = (!rest.is_empty()).then(|| Expr::and(rest));
+    JoinSpec { kind: join.kind.clone(), build, keys, residual, keeps: Keeps::Nothing }
 }
