@@ -4,7 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from bench import engines, formats, functions, latency, python, report, suites, tpc
+from bench import engines, formats, functions, latency, memory, python, report, suites, tpc
 
 _DEFAULT_SCALES = {"tpch": 10, "tpcds": 1}
 
@@ -12,7 +12,7 @@ _DEFAULT_SCALES = {"tpch": 10, "tpcds": 1}
 def main() -> int:
     args = _parser().parse_args()
     options = engines.Options(
-        args.favilla, args.spark_memory, args.timeout, args.repeat, args.master
+        args.favilla, args.spark_memory, args.timeout, args.repeat, args.master, args.memory
     )
     passed = [_run(name, args, options) for name in args.suite]
     return int(not all(passed))
@@ -37,6 +37,10 @@ def _run(name: str, args: argparse.Namespace, options: engines.Options) -> bool:
         if not chosen or args.prepare or args.print_sql:
             return True
         return formats.run(chosen, args.scale or 1, options)
+    elif name == "memory":
+        if "favilla" not in args.engines or args.prepare or args.print_sql:
+            return True
+        return memory.run(args.jobs, args.scale or 10, "spark" in args.engines, options)
     elif name == "functions":
         chosen = [engine for engine in args.engines if engine in functions.ENGINES]
         if not chosen or args.prepare:
@@ -65,12 +69,14 @@ def _run(name: str, args: argparse.Namespace, options: engines.Options) -> bool:
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
     add = parser.add_argument
-    all_suites = [*_DEFAULT_SCALES, "latency", "formats", "python", "functions"]
+    all_suites = [*_DEFAULT_SCALES, "latency", "formats", "python", "functions", "memory"]
     add("--suite", nargs="+", choices=all_suites, default=all_suites, help="default: all")
     add("--scale", type=float, help=f"scale factor; default: {_DEFAULT_SCALES}")
     add("--engines", nargs="+", choices=engines.NAMES, default=engines.NAMES, help="default: all")
     add("--queries", nargs="+", type=int, default=[], metavar="N", help="default: all")
     add("--functions", nargs="+", default=[], metavar="NAME", help="default: all")
+    add("--jobs", nargs="+", choices=memory.NAMES, default=memory.NAMES, metavar="NAME")
+    add("--memory", type=int, metavar="MIB", help="the limit of each of Favilla's processes")
     add("--favilla", type=lambda text: Path(text).absolute(), metavar="BINARY")
     add("--master", metavar="URL", help="for Favilla and Spark, such as local-cluster[2,1,4096]")
     add("--repeat", type=int, default=1, metavar="N", help="report the best of N runs")

@@ -1,11 +1,10 @@
 """Keeps one engine running, and starts it again after a query that crashes or hangs it."""
 
 import json
-import re
 import select
 import subprocess
 from collections.abc import Sequence
-from contextlib import AbstractContextManager, ExitStack, suppress
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -30,6 +29,8 @@ class Options:
     timeout: float
     repeat: int
     master: str | None = None
+    # The limit of Favilla's driver and of each executor, in MiB.
+    memory: int | None = None
 
     def local(self) -> "Options":
         return replace(self, master=None)
@@ -55,7 +56,10 @@ def environment(engine: str) -> Path:
 def new_server(name: str, options: Options) -> AbstractContextManager[servers.Server] | None:
     match name:
         case "favilla":
-            return servers.favilla(options.favilla, options.master)
+            limits = [f"--{role}-memory={options.memory}m" for role in ("driver", "executor")]
+            return servers.favilla(
+                options.favilla, options.master, limits if options.memory else []
+            )
         case "spark":
             return servers.spark(options.spark_memory, options.master)
         case "sail":
@@ -76,7 +80,7 @@ def read_reply(process: subprocess.Popen[str], timeout: float) -> Any:
 class Engine:
     def __init__(self, name: str, tables: dict[str, str], options: Options) -> None:
         self.name = name
-        self.peak_bytes = 0
+        self.peak_bytes = self.largest_process_bytes = 0
         self._tables = tables
         self._options = options
         self._stack = ExitStack()
@@ -102,7 +106,9 @@ class Engine:
 
     def close(self) -> None:
         if process := self._server.process if self._server else self._worker:
-            self.peak_bytes = max(self.peak_bytes, _peak_bytes(process.pid))
+            peaks = servers.peak_bytes(process.pid)
+            self.peak_bytes = max(self.peak_bytes, sum(peaks))
+            self.largest_process_bytes = max([self.largest_process_bytes, *peaks])
         self._stack.close()
         self._server = self._worker = None
 
@@ -123,15 +129,3 @@ class Engine:
         assert self._worker
         print(json.dumps(request), file=self._worker.stdin, flush=True)
         return read_reply(self._worker, self._options.timeout)
-
-
-def _peak_bytes(pid: int) -> int:
-    """The sum of the peak resident memory of a live process and its descendants, or else 0."""
-    total = 0
-    with suppress(OSError):
-        if match := re.search(r"VmHWM:\s*(\d+) kB", Path(f"/proc/{pid}/status").read_text()):
-            total = int(match[1]) * 1024
-    for children in Path(f"/proc/{pid}/task").glob("*/children"):
-        with suppress(OSError):
-            total += sum(_peak_bytes(int(child)) for child in children.read_text().split())
-    return total

@@ -3,7 +3,8 @@
 The first line of stdin is the set-up and each later one a query, all in JSON. Each gets one line
 of JSON in reply. A query is its text, `{"discard": text, "seconds": limit}` to compute its rows
 and drop them, or `{"save": text, "path": folder}` to write them as Parquet.
-`{"files": job}` is a job of `bench.formats_jobs`.
+`{"files": job}` is a job of `bench.formats_jobs`. `{"together": texts, "small": text}` runs
+each text in a session of its own, and ends their rows with the longest that `small` took meanwhile.
 """
 
 import json
@@ -12,6 +13,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any
 
 from bench import formats_jobs
@@ -24,10 +26,24 @@ Execute = Callable[[Any], tuple[Rows, Callable[[], list[tuple[str, str]]]]]
 def open_connect(tables: dict[str, str], url: str) -> Execute:
     from pyspark.sql.connect.session import SparkSession
 
-    spark = SparkSession.builder.remote(url).create()
-    spark.client.set_retry_policies([])
-    for name, path in tables.items():
-        spark.read.parquet(path).createOrReplaceTempView(name)
+    def connect() -> Any:
+        spark = SparkSession.builder.remote(url).create()
+        spark.client.set_retry_policies([])
+        for name, path in tables.items():
+            spark.read.parquet(path).createOrReplaceTempView(name)
+        return spark
+
+    spark = connect()
+
+    def together(texts: list[str], small: str) -> Rows:
+        longest = 0.0
+        with ThreadPoolExecutor(len(texts)) as pool:
+            running = [pool.submit(connect().sql(text).head) for text in texts]
+            while wait(running, timeout=0.5).not_done:
+                start = time.perf_counter()
+                spark.sql(small).collect()
+                longest = max(longest, time.perf_counter() - start)
+        return [*(query.result() for query in running), [longest]]
 
     def discard(sql: str, seconds: float) -> None:
         deadline = time.monotonic() + seconds
@@ -45,6 +61,8 @@ def open_connect(tables: dict[str, str], url: str) -> Execute:
     def execute(query: Any) -> tuple[Rows, Callable[[], list[tuple[str, str]]]]:
         if isinstance(query, dict) and "files" in query:
             return [formats_jobs.on_connect(spark, formats_jobs.Job(**query["files"]))], list
+        if isinstance(query, dict) and "together" in query:
+            return together(query["together"], query["small"]), list
         if isinstance(query, dict) and "save" in query:
             spark.sql(query["save"]).write.parquet(query["path"])
             return [], list

@@ -10,7 +10,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -109,6 +109,20 @@ def sail() -> Iterator[Server]:
     with _running(command, {"RUST_LOG": "error"}) as process:
         _await_port(process, port)
         yield Server(f"sc://localhost:{port}", process)
+
+
+def peak_bytes(pid: int) -> list[int]:
+    """The most that a live process and each of its descendants have had resident, on Linux."""
+    peaks = []
+    with suppress(OSError):
+        if match := re.search(r"VmHWM:\s*(\d+) kB", Path(f"/proc/{pid}/status").read_text()):
+            peaks.append(int(match[1]) * 1024)
+    for children in Path(f"/proc/{pid}/task").glob("*/children"):
+        with suppress(OSError):
+            peaks += [
+                peak for child in children.read_text().split() for peak in peak_bytes(int(child))
+            ]
+    return peaks
 
 
 @contextmanager

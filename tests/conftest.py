@@ -34,6 +34,12 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption(
         "--server-conf", metavar="KEY=VALUE", action="append", default=[], help="a setting of it"
     )
+    parser.addoption("--spill-runs", type=int, default=3, help="how many seeds test_spilling runs")
+
+
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    if "spill_seed" in metafunc.fixturenames:
+        metafunc.parametrize("spill_seed", range(metafunc.config.getoption("spill_runs")))
 
 
 @pytest.fixture(scope="session")

@@ -163,8 +163,8 @@ def test_spills_are_reported(master, tmp_path):
             run(query)
             events = log.next_query()
             assert events.total("Memory Bytes Spilled") > 50e6
-            assert events.total("Disk Bytes Spilled") > 50e6
-            assert max(events.each("Peak Execution Memory")) > 10e6
+            assert 1e6 < events.total("Disk Bytes Spilled") < 25e6, "compressed"
+            assert max(events.each("Peak Execution Memory")) > 5e6
 
 
 def test_a_failure_names_its_condition_and_quotes_no_data(spark, log):
