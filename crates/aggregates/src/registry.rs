@@ -1,12 +1,11 @@
 //! Finds the implementation of a resolved aggregate or window function.
 
-use arrow::array::ArrayRef;
 use favilla_common::errors::internal;
 use favilla_common::{DataType, Result, Value};
 use favilla_plan::{AggregateCall, Expr};
 
 use crate::accumulator::{Accumulator, Collector, Keep, Rows};
-use crate::window::WindowArgs;
+use crate::window::{Results, WindowArgs};
 
 pub struct AggregateEntry {
     pub names: &'static [&'static str],
@@ -15,7 +14,7 @@ pub struct AggregateEntry {
     pub create: fn(&Aggregate) -> Result<Box<dyn Accumulator>>,
 }
 
-pub type WindowKernel = fn(&WindowArgs) -> Result<ArrayRef>;
+pub type WindowKernel = fn(&WindowArgs) -> Result<Results>;
 
 pub struct WindowEntry {
     pub name: &'static str,

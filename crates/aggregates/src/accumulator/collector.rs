@@ -252,4 +252,8 @@ impl Accumulator for Collector {
         let overlap = frames.windows(2).any(|pair| pair[1].start < pair[0].end);
         self.slider.filter(|_| overlap).map(|slider| slider(&self.aggregate, inputs, rows, frames))
     }
+
+    fn slides_only_in_memory(&self) -> bool {
+        self.slider.is_some()
+    }
 }

@@ -1,5 +1,7 @@
 //! Aggregates whose state is a few numbers.
 
+use std::cmp::Ordering;
+
 use arrow::array::ArrayRef;
 use arrow::buffer::ScalarBuffer;
 use datafusion_expr::EmitTo;
@@ -131,12 +133,40 @@ impl<F: Fold> Accumulator for Folder<F> {
     }
 
     fn slide(&self, inputs: &[ArrayRef], rows: &Rows, frames: &[Frame]) -> Option<Result<ArrayRef>> {
+        Some(self.slide_with(frames, self.selective_adder(inputs, rows)))
+    }
+
+    fn slide_across(
+        &mut self,
+        inputs: &[ArrayRef],
+        rows: &Rows,
+        frames: &[Frame],
+        gap: usize,
+    ) -> Option<Result<ArrayRef>> {
+        self.grow(1);
+        let (held, add) = (self.states[0], self.selective_adder(inputs, rows));
+        Some(self.slide_with(frames, |state, row| match row.cmp(&gap) {
+            Ordering::Less => add(state, row),
+            // Merging into the empty state could round, and a running total would then differ from Spark's.
+            Ordering::Equal if gap == 0 => *state = held,
+            Ordering::Equal => self.fold.merge(state, held),
+            Ordering::Greater => add(state, row - 1),
+        }))
+    }
+}
+
+impl<F: Fold> Folder<F> {
+    /// Returns what adds a row to a state, if the row counts.
+    fn selective_adder(&self, inputs: &[ArrayRef], rows: &Rows) -> impl Fn(&mut F::State, usize) {
         let (add, rows) = (self.fold.adder(inputs), rows.without_nulls(inputs));
-        let add = |state: &mut F::State, row| {
+        move |state, row| {
             if rows.contains(row) {
                 add(state, row);
             }
-        };
-        Some(self.fold.finish(slide(frames, Record::empty(), add, |state, later| self.fold.merge(state, later))))
+        }
+    }
+
+    fn slide_with(&self, frames: &[Frame], add: impl Fn(&mut F::State, usize)) -> Result<ArrayRef> {
+        self.fold.finish(slide(frames, Record::empty(), add, |state, later| self.fold.merge(state, later)))
     }
 }

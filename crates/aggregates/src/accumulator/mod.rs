@@ -65,6 +65,30 @@ pub trait Accumulator: Send {
     fn slide(&self, _inputs: &[ArrayRef], _rows: &Rows, _frames: &[Frame]) -> Option<Result<ArrayRef>> {
         None
     }
+
+    /// [`Self::slide`] with one more row at position `gap`, in every frame. It stands for what the one group has had.
+    fn slide_across(
+        &mut self,
+        _inputs: &[ArrayRef],
+        _rows: &Rows,
+        _frames: &[Frame],
+        _gap: usize,
+    ) -> Option<Result<ArrayRef>> {
+        None
+    }
+
+    /// Whether it slides, but not across a gap.
+    fn slides_only_in_memory(&self) -> bool {
+        false
+    }
+}
+
+/// The state of an accumulator's one group, which it keeps.
+pub fn copy_state(accumulator: &mut dyn Accumulator) -> Result<Vec<ArrayRef>> {
+    accumulator.grow(1);
+    let state = accumulator.state(EmitTo::All)?;
+    accumulator.merge(&state, &Rows::single(1))?;
+    Ok(state)
 }
 
 /// Which rows of a batch count, and the group of each.

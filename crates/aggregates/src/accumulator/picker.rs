@@ -4,6 +4,7 @@ use std::cmp::Ordering;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, BinaryViewArray, BooleanArray, UInt32Array};
+use arrow::compute::concat;
 use arrow::datatypes::DataType as Arrow;
 use datafusion_expr::EmitTo;
 use favilla_common::Result;
@@ -12,7 +13,7 @@ use favilla_functions::compare;
 use favilla_plan::Expr;
 
 use super::pile::Pile;
-use super::{Accumulator, Frame, Rows, grow_to, slide};
+use super::{Accumulator, Frame, Rows, copy_state, grow_to, slide};
 use crate::registry::Aggregate;
 
 const NO_ROW: u32 = u32::MAX;
@@ -181,5 +182,27 @@ impl Accumulator for Picker {
                 .and_then(|keys| pick(&|later, chosen| replaces(keys.get(later).cmp(keys.get(chosen))))),
             rule => pick(&|_, _| matches!(rule, Rule::Always)),
         })
+    }
+
+    fn slide_across(
+        &mut self,
+        inputs: &[ArrayRef],
+        rows: &Rows,
+        frames: &[Frame],
+        gap: usize,
+    ) -> Option<Result<ArrayRef>> {
+        let len = inputs[0].len();
+        let with_chosen_row = |state: Vec<ArrayRef>| {
+            let insert = |(input, chosen): (&ArrayRef, &ArrayRef)| {
+                concat(&[input.slice(0, gap).as_ref(), chosen.as_ref(), input.slice(gap, len - gap).as_ref()])
+            };
+            let mut counts: Vec<_> = (0..len).map(|row| rows.contains(row)).collect();
+            counts.insert(gap, state[0].as_boolean().value(0));
+            Ok((inputs.iter().zip(&state[1..]).map(insert).collect::<Result<Vec<_>, _>>()?, BooleanArray::from(counts)))
+        };
+        match copy_state(self).and_then(with_chosen_row) {
+            Ok((inputs, counts)) => self.slide(&inputs, &Rows::single(len + 1).filtered(Some(&counts)), frames),
+            Err(error) => Some(Err(error)),
+        }
     }
 }

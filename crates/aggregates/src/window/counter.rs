@@ -4,7 +4,8 @@ use arrow::buffer::NullBuffer;
 use favilla_functions::prelude::*;
 use favilla_functions::text::value_text;
 
-use super::WindowArgs;
+use super::offset::neighbours;
+use super::{Results, WindowArgs, at_once, joined};
 use crate::accumulator::numbers::{Number, collect};
 use crate::errors;
 use crate::functions::require_type;
@@ -36,22 +37,29 @@ window_function!("counter_diff" => |args| match args.function.data_type() {
     _ => differences::<i64>(args),
 });
 
-fn differences<T: Number + std::ops::Sub<Output = T>>(args: &WindowArgs) -> Result<ArrayRef> {
-    let (counters, starts) =
-        (T::read(&args.inputs[0]), args.inputs.get(1).map(|starts| (i64::read(starts), starts.nulls())));
+fn differences<T: Number + std::ops::Sub<Output = T>>(args: &WindowArgs) -> Result<Results> {
+    let (earlier, rows) = (neighbours(args, -1, true)?, args.chunk.rows().len());
+    // The values of each row, and after them all those of the reading before each.
+    let with_earlier = |input: usize| {
+        let pieces = std::iter::once(args.input(input)).chain(args.inputs[input].clone().gather(earlier.clone()));
+        joined(&pieces.collect::<Result<Vec<_>>>()?)
+    };
+    let inputs = (0..args.inputs.len()).map(with_earlier).collect::<Result<Vec<_>>>()?;
+    let (counters, starts) = (T::read(&inputs[0]), inputs.get(1).map(|starts| (i64::read(starts), starts.nulls())));
     let is_valid = |nulls: Option<&NullBuffer>, row| nulls.is_none_or(|nulls| nulls.is_valid(row));
     let start = |row: usize| starts.as_ref().filter(|(_, nulls)| is_valid(*nulls, row)).map(|(starts, _)| starts[row]);
     let shown = |input: usize, row| {
-        value_text(&Value::from_array(&args.inputs[input], row), args.function.args()[input].data_type(), &Zone::UTC)
+        value_text(&Value::from_array(&inputs[input], row), args.function.args()[input].data_type(), &Zone::UTC)
     };
-    let mut last = None;
-    let results = args.chunk.map_rows(|row, group| {
-        if args.inputs[0].is_null(row) {
+    let results = (0..rows).map(|row| {
+        if inputs[0].is_null(row) {
             return Ok(None);
         } else if counters[row].order(T::default()).is_lt() {
             return Err(errors::negative_counter(shown(0, row), "counter_diff"));
+        } else if earlier.is_null(row) {
+            return Ok(None);
         }
-        let Some(before) = last.replace(row).filter(|before| group.contains(before)) else { return Ok(None) };
+        let before = rows + row;
         match start(before).zip(start(row)) {
             Some((old, new)) if new < old => {
                 Err(errors::start_time_fell("counter_diff", shown(1, before), shown(1, row)))
@@ -60,5 +68,5 @@ fn differences<T: Number + std::ops::Sub<Output = T>>(args: &WindowArgs) -> Resu
             _ => Ok(counters[row].order(counters[before]).is_ge().then(|| counters[row] - counters[before])),
         }
     });
-    Ok(collect(results.into_iter().collect::<Result<Vec<_>>>()?.into_iter(), args.function.data_type()))
+    Ok(at_once(collect(results.collect::<Result<Vec<_>>>()?.into_iter(), args.function.data_type())))
 }

@@ -1,15 +1,14 @@
 //! Window functions that read another row.
 
-use std::ops::Range;
-
 use arrow::array::UInt32Array;
 use arrow::compute::{is_not_null, kernels::zip::zip};
-use favilla_functions::arrays::take;
 use favilla_functions::prelude::*;
 use favilla_functions::{evaluate_constant, is_constant_argument};
 use favilla_plan::Kind;
+use futures::{StreamExt, stream};
 
-use super::WindowArgs;
+use super::{Results, WindowArgs, at_once};
+use crate::accumulator::Frame;
 use crate::functions::{ignoring_nulls, positive_constant, take_flag};
 use crate::registry::window_function;
 
@@ -53,18 +52,35 @@ fn neighbour(call: &mut Invocation) -> Result<Expr> {
 window_function!("lag" => |args| shift(args, -args.integer(1)));
 window_function!("lead" => |args| shift(args, args.integer(1)));
 
-fn shift(args: &WindowArgs, offset: i64) -> Result<ArrayRef> {
-    let (counted, distance) = (Counted::new(args), offset.unsigned_abs() as usize);
-    let sources = UInt32Array::from(args.chunk.map_rows(|row, group| match offset {
-        0 => Some(row as u32),
-        1.. => counted.nth(row + 1..group.end, distance - 1),
-        _ => counted.nth_back(group.start..row, distance - 1),
-    }));
-    let (values, default) = (take(&args.inputs[0], &sources)?, &args.inputs[2]);
-    if default.logical_null_count() == default.len() {
-        return Ok(values);
+fn shift(args: &WindowArgs, offset: i64) -> Result<Results> {
+    if offset == 0 {
+        return Ok(at_once(args.input(0)?));
     }
-    Ok(zip(&is_not_null(&sources)?, &values, default)?)
+    let (sources, default) = (neighbours(args, offset, ignores_nulls(args))?, args.input(2)?);
+    let values = args.inputs[0].clone().gather(sources.clone());
+    if default.logical_null_count() == default.len() {
+        return Ok(stream::iter(values).boxed());
+    }
+    let (found, mut done) = (is_not_null(&sources)?, 0);
+    let or_default = move |values: Result<ArrayRef>| -> Result<ArrayRef> {
+        let values = values?;
+        let (start, rows) = (done, values.len());
+        done += rows;
+        Ok(zip(&found.slice(start, rows), &values, &default.slice(start, rows))?)
+    };
+    Ok(stream::iter(values.map(or_default)).boxed())
+}
+
+/// For each row, the position of the row that is `offset` after it in its group.
+pub fn neighbours(args: &WindowArgs, offset: i64, skips_nulls: bool) -> Result<UInt32Array> {
+    let skipped = offset.unsigned_abs() as usize - 1;
+    if offset > 0 {
+        let later = args.chunk.map_rows(|row, group| row as u32 + 1..group.end as u32);
+        pick(args, later, skips_nulls, |mut rows| rows.nth(skipped))
+    } else {
+        let earlier = args.chunk.map_rows(|row, group| group.start as u32..row as u32);
+        pick(args, earlier, skips_nulls, |mut rows| rows.nth_back(skipped))
+    }
 }
 
 /// Returns the value in this row of the frame, counting from 1. With `IGNORE NULLS`, only rows that have a value count.
@@ -85,37 +101,31 @@ fn nth_value(call: &mut Invocation) -> Result<Expr> {
 }
 
 window_function!("nth_value" => |args| {
-    let (counted, skipped) = (Counted::new(args), args.integer(1) as usize - 1);
-    let sources = args.frames()?.into_iter().map(|frame| counted.nth(frame.start as usize..frame.end as usize, skipped));
-    take(&args.inputs[0], &sources.collect())
+    let skipped = args.integer(1) as usize - 1;
+    let sources = pick(args, args.frames()?, ignores_nulls(args), |mut rows| rows.nth(skipped))?;
+    Ok(stream::iter(args.inputs[0].clone().gather(sources)).boxed())
 });
 
-/// The rows that an offset counts.
-enum Counted {
-    All,
-    Some {
-        rows: Vec<u32>,
-        /// For each row and the end, how many counted rows come before it.
-        before: Vec<u32>,
-    },
+fn ignores_nulls(args: &WindowArgs) -> bool {
+    matches!(args.function.kind(), Kind::WindowFunction { ignore_nulls: true, .. })
 }
 
-impl Counted {
-    fn new(args: &WindowArgs) -> Self {
-        let ignore_nulls = matches!(args.function.kind(), Kind::WindowFunction { ignore_nulls: true, .. });
-        let Some(valid) = args.inputs[0].logical_nulls().filter(|_| ignore_nulls) else { return Self::All };
-        let mut before = vec![0];
-        valid.iter().for_each(|valid| before.push(before[before.len() - 1] + u32::from(valid)));
-        Self::Some { rows: valid.valid_indices().map(|row| row as u32).collect(), before }
+/// The position that `choose` picks in each frame. With `skips_nulls`, it sees only rows whose first input has a value.
+fn pick(
+    args: &WindowArgs,
+    mut frames: Vec<Frame>,
+    skips_nulls: bool,
+    choose: impl Fn(Frame) -> Option<u32>,
+) -> Result<UInt32Array> {
+    let values = &args.inputs[0];
+    let skips_nulls = skips_nulls && values.has_nulls();
+    if skips_nulls {
+        values.count_valid(frames.iter_mut().map(|frame| &mut frame.start))?;
+        values.count_valid(frames.iter_mut().map(|frame| &mut frame.end))?;
     }
-
-    fn nth(&self, mut range: Range<usize>, skipped: usize) -> Option<u32> {
-        let Self::Some { rows, before } = self else { return range.nth(skipped).map(|row| row as u32) };
-        (before[range.start]..before[range.end]).nth(skipped).map(|number| rows[number as usize])
+    let mut chosen: Vec<_> = frames.into_iter().map(choose).collect();
+    if skips_nulls {
+        values.find_valid(chosen.iter_mut().flatten())?;
     }
-
-    fn nth_back(&self, mut range: Range<usize>, skipped: usize) -> Option<u32> {
-        let Self::Some { rows, before } = self else { return range.nth_back(skipped).map(|row| row as u32) };
-        (before[range.start]..before[range.end]).nth_back(skipped).map(|number| rows[number as usize])
-    }
+    Ok(chosen.into())
 }

@@ -3,16 +3,16 @@
 use favilla_functions::arrays::primitive;
 use favilla_functions::prelude::*;
 
-use super::WindowArgs;
+use super::{Results, WindowArgs, at_once};
 use crate::functions::positive_constant;
 use crate::registry::window_function;
 
-fn integers(values: Vec<i32>) -> Result<ArrayRef> {
-    Ok(primitive(values, None, &DataType::Int))
+fn integers(values: Vec<i32>) -> Result<Results> {
+    Ok(at_once(primitive(values, None, &DataType::Int)))
 }
 
-fn doubles(values: Vec<f64>) -> Result<ArrayRef> {
-    Ok(primitive(values, None, &DataType::Double))
+fn doubles(values: Vec<f64>) -> Result<Results> {
+    Ok(at_once(primitive(values, None, &DataType::Double)))
 }
 
 /// Spark accepts arguments to its ranks, and ignores them.
@@ -57,7 +57,7 @@ fn dense_rank(call: &mut Invocation) -> Result<Expr> {
 }
 
 window_function!("dense_rank" => |args| {
-    let mut rank = 0;
+    let mut rank = args.chunk.earlier_peers() as i32;
     integers(args.chunk.map_peers(|peers, group| {
         rank = if peers.start == group.start { 1 } else { rank + 1 };
         rank
@@ -114,7 +114,7 @@ fn ntile(call: &mut Invocation) -> Result<Expr> {
 
 window_function!("ntile" => buckets);
 
-fn buckets(args: &WindowArgs) -> Result<ArrayRef> {
+fn buckets(args: &WindowArgs) -> Result<Results> {
     let count = args.integer(0) as usize;
     integers(args.chunk.map_rows(|row, group| {
         let (position, size, larger) = (row - group.start, group.len() / count, group.len() % count);
