@@ -151,6 +151,18 @@ def test_peak_memory_is_each_tasks_own(spark, log):
     assert events.total("Disk Bytes Spilled") == 0
 
 
+def test_python_memory_is_each_tasks_own(spark, log):
+    allocate = F.udf(lambda n: len(b"x" * (100_000_000 * n)), "long")
+    peaks = []
+    for n in (1, 0):
+        run(spark.range(n, n + 1, 1, 1).select(allocate("id")))
+        events = log.next_query()
+        peaks += events.each("Favilla Peak Python Memory")
+        (end,) = events.named("TaskEnd")
+        assert end["Task Executor Metrics"]["ProcessTreePythonRSSMemory"] == peaks[-1]
+    assert 0 < peaks[1] < peaks[0] - 80e6
+
+
 def test_spills_are_reported(master, tmp_path):
     # A cluster's executors get their memory from the master's URL, so this asks for a small one.
     small = master if master.startswith("local[") else "local-cluster[1,1,64]"

@@ -55,22 +55,6 @@ def test_failures(favilla):
     """)
 
 
-def test_shuffles_spill_past_the_workers_memory(favilla):
-    script = favilla.script("""
-        import os
-
-        sc = SparkSession.builder.getOrCreate().sparkContext
-        pairs = sc.range(200_000, numSlices=2).map(lambda n: (n * 7919 % 100_000, f"{n:0100}"))
-        sizes = pairs.groupByKey(1).mapValues(len)
-        assert sizes.values().countByValue() == {2: 100_000}
-        keys = pairs.sortByKey(numPartitions=1).keys().collect()
-        assert keys == sorted([*range(100_000)] * 2)
-        assert os.listdir(os.environ["SPARK_LOCAL_DIRS"] + "/python")
-    """)
-    favilla.env["SPARK_LOCAL_DIRS"] = str(favilla.folder)
-    favilla.lines("submit", "--conf", "spark.python.worker.memory=4m", script)
-
-
 def test_checkpoints_cut_the_lineage(favilla):
     favilla.check("""
         sc = spark.sparkContext

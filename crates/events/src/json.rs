@@ -69,6 +69,7 @@ pub(crate) fn of_event(time: u64, event: &Event, redaction: &Redaction) -> Value
             "Task Type": if metrics.shuffle_write_rows > 0 { "ShuffleMapTask" } else { "ResultTask" },
             "Task End Reason": end_reason(task, outcome, redaction),
             "Task Info": task_info(task, time, outcome), "Task Metrics": task_metrics(metrics),
+            "Task Executor Metrics": {"ProcessTreePythonRSSMemory": metrics.python_memory},
         }),
     }
 }

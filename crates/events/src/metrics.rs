@@ -45,6 +45,8 @@ metrics! {
     /// A local task starts the stages that it reads, and waits for them.
     StageWaitTime, stage_wait_time: "Favilla Stage Wait Time" in MILLIS;
     PeakMemory, peak_memory: "Peak Execution Memory";
+    /// The most resident memory of each of the task's Python workers, added up.
+    PythonMemory, python_memory: "Favilla Peak Python Memory";
     ResultBytes, result_bytes: "Result Size";
     /// The size that spilled data had in memory.
     MemorySpillBytes, memory_spill_bytes: "Memory Bytes Spilled";

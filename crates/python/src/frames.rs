@@ -10,6 +10,8 @@ pub const PICKLE: u8 = b'P';
 /// Either way: an Arrow IPC stream.
 pub const BATCH: u8 = b'B';
 pub const END: u8 = b'E';
+/// From the worker, before its success or failure: its peak resident bytes in this task, as a little-endian 64-bit number.
+pub const MEMORY: u8 = b'M';
 /// From the worker: success, with any updates of accumulators. It may come before the end of the input.
 pub const DONE: u8 = b'D';
 /// From the worker: a traceback. To it: the item that it asked for is gone.
@@ -24,16 +26,25 @@ pub async fn write(socket: &mut (impl AsyncWrite + Unpin), tag: u8, payload: &[u
 }
 
 pub async fn read(socket: &mut (impl AsyncRead + Unpin)) -> io::Result<(u8, Vec<u8>)> {
+    let (tag, length) = read_header(socket).await?;
+    Ok((tag, read_payload(socket, length).await?))
+}
+
+pub async fn read_header(socket: &mut (impl AsyncRead + Unpin)) -> io::Result<(u8, usize)> {
     let mut header = [0; 9];
     socket.read_exact(&mut header).await?;
     let [tag, length @ ..] = header;
-    let (length, mut payload) = (u64::from_le_bytes(length), Vec::new());
-    payload.try_reserve_exact(length as usize)?;
-    let mut rest = socket.take(length);
+    Ok((tag, u64::from_le_bytes(length) as usize))
+}
+
+pub async fn read_payload(socket: &mut (impl AsyncRead + Unpin), length: usize) -> io::Result<Vec<u8>> {
+    let mut payload = Vec::new();
+    payload.try_reserve_exact(length)?;
+    let mut rest = socket.take(length as u64);
     while rest.limit() > 0 {
         if rest.read_buf(&mut payload).await? == 0 {
             return Err(io::ErrorKind::UnexpectedEof.into());
         }
     }
-    Ok((tag, payload))
+    Ok(payload)
 }

@@ -11,6 +11,7 @@ mod parent;
 mod pool;
 mod request;
 pub mod settings;
+mod waiting;
 
 pub use operator::{Calls, python};
 pub use parent::{installed_interpreter, warm_up};

@@ -13,12 +13,13 @@ use std::{env, io, mem, ptr};
 
 use favilla_common::settings::local_folders;
 use favilla_common::{Config, Error, Result};
+use favilla_operators::memory;
 use parking_lot::Mutex;
 use serde::Serialize;
 
 use crate::depot;
 use crate::errors::cannot_start;
-use crate::settings::{ARCHIVES, PYTHON, SESSION_PYTHON};
+use crate::settings::{ARCHIVES, PYTHON, SESSION_PYTHON, WORKER_MEMORY};
 
 /// The working folder leaves the path first, since a user's file there may shadow a module.
 const BOOTSTRAP: &str = "\
@@ -40,6 +41,8 @@ pub struct Launch {
     /// On an executor these are unpacked first, since one may hold that interpreter.
     archives: Option<String>,
     temporary_folder: String,
+    /// The bytes that each worker may allocate.
+    pub memory_cap: Option<usize>,
     #[serde(skip)]
     environment: BTreeMap<String, String>,
 }
@@ -69,6 +72,7 @@ impl Launch {
             python: python.filter(|python| on_executor || python.starts_with('/') || !is_packed(python)),
             archives: archives.filter(|_| on_executor),
             temporary_folder: local_folders(config)[0].to_string_lossy().into(),
+            memory_cap: config.get(WORKER_MEMORY).map(|memory| memory.0.div_ceil(memory::limits().slots)),
             environment,
         }
     }

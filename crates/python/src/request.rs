@@ -37,7 +37,7 @@ pub struct Request {
 }
 
 impl Request {
-    pub fn new(calls: &[Expr], config: &Config) -> Self {
+    pub fn new(calls: &[Expr], batch_bytes: usize, config: &Config) -> Self {
         let mut request = Self::default();
         request.results = calls.iter().map(|call| request.source(call)).collect();
         let is_shared = |(key, _): &(&str, &str)| SHARED_SETTINGS.iter().any(|prefix| key.starts_with(prefix));
@@ -47,6 +47,7 @@ impl Request {
             "results": request.results,
             "settings": config.iter().filter(is_shared).collect::<BTreeMap<_, _>>(),
             "files": files(config),
+            "batch_bytes": batch_bytes,
         });
         request
     }

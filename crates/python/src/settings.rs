@@ -1,6 +1,6 @@
 //! The settings of Python workers.
 
-use favilla_common::config::Seconds;
+use favilla_common::config::{Bytes, Memory, Seconds};
 
 favilla_common::settings! {
     /// The Python that runs functions. The default is `$PYSPARK_PYTHON`, or else the one that Favilla is installed in.
@@ -14,6 +14,12 @@ favilla_common::settings! {
 
     /// The most rows in one batch for a Python function; zero or less means no limit.
     BATCH_RECORDS: i64 = "10000", key = "spark.sql.execution.arrow.maxRecordsPerBatch";
+
+    /// The most bytes in one batch to or from a Python function. The engine keeps to 8 MiB at most.
+    BATCH_BYTES: Bytes = "64m", key = "spark.sql.execution.arrow.maxBytesPerBatch";
+
+    /// What the Python workers of one executor may allocate, split evenly between its task slots. Unset, there is no cap.
+    WORKER_MEMORY: Option<Memory> = "", key = "spark.executor.pyspark.memory", Startup;
 
     /// How long a worker may give nothing before it counts as idle; zero means for ever.
     IDLE_TIMEOUT: Seconds = "0", key = "spark.python.worker.idleTimeoutSeconds";

@@ -1,4 +1,4 @@
-"""The client's plain-Python helpers that RDDs use: samplers, spilling, accumulators.
+"""The client's plain-Python helpers that RDDs use: samplers and accumulators.
 
 Each is imported when it is needed, because this module loads with `pyspark`, in workers too.
 """
@@ -8,7 +8,6 @@ from __future__ import annotations
 import itertools
 import pickle
 import threading
-from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from pyspark import accumulators
@@ -33,48 +32,6 @@ def key_sampler(with_replacement: bool, fractions: dict[Any, float], seed: int |
     from pyspark.rddsampler import RDDStratifiedSampler
 
     return RDDStratifiedSampler(with_replacement, fractions, seed).func
-
-
-class MemoryBudget:
-    """Lets this process grow by so many MiB, from its size at the first look."""
-
-    def __init__(self, mib: int) -> None:
-        self._mib = mib
-        self.limit = 0
-
-    def is_spent(self) -> bool:
-        used = _used_mib()
-        self.limit = self.limit or used + self._mib
-        return used > self.limit
-
-    def renew(self) -> None:
-        """Python keeps most of the memory that it frees, and fills that before it grows again."""
-        self.limit = max(self.limit, _used_mib() + max(self._mib // 16, 1))
-
-
-def _used_mib() -> int:
-    from pyspark.shuffle import get_used_memory
-
-    return get_used_memory()
-
-
-def merged_on_disk(
-    table: dict[Any, Any], rest: Iterator[Any], merge: Callable[..., Any], budget: MemoryBudget
-) -> Iterable[Any]:
-    from pyspark.shuffle import ExternalMerger, SimpleAggregator
-
-    merger: Any = ExternalMerger(SimpleAggregator(merge), budget.limit)
-    merger.data = table
-    merger.mergeCombiners(rest)
-    return merger.items()
-
-
-def sorted_on_disk(
-    items: Iterator[Any], key: Callable[[Any], Any], reverse: bool, budget: MemoryBudget
-) -> Iterable[Any]:
-    from pyspark.shuffle import ExternalSorter
-
-    return ExternalSorter(budget.limit).sorted(items, key=key, reverse=reverse)
 
 
 def new_accumulator(value: Any, param: Any) -> Any:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import bisect
 import copy
+import functools
 import itertools
 import operator
 from collections.abc import Iterable, Iterator, Sequence
@@ -12,10 +13,11 @@ from typing import TYPE_CHECKING, Any
 from pyspark.resultiterable import ResultIterable
 
 from favilla._pyspark import library
-from favilla._rdd import shuffling
+from favilla._rdd import grouping
 from favilla._rdd.actions import Actions
 from favilla._rdd.core import Function
 from favilla._rdd.shuffling import Combiner, Partitioner, portable_hash
+from favilla._rdd.spilling import Budget, sorted_items
 
 if TYPE_CHECKING:
     from favilla._rdd.rdd import RDD
@@ -68,22 +70,24 @@ class Pairs(Actions):
     ) -> RDD:
         return self._partitioned(self._partitioner(numPartitions, partitionFunc))
 
-    def _partitioned(self, partitioner: Partitioner, others: Sequence[RDD] = ()) -> RDD:
-        if self.partitioner == partitioner and not others:
+    def _partitioned(self, partitioner: Partitioner) -> RDD:
+        if self.partitioner == partitioner:
             return self._from(self._source, self._steps, partitioner)
-        routed = [rdd._routed(partitioner.scatter) for rdd in (self, *others)]
+        routed = [self._routed(partitioner.scatter)]
         return self._shuffled(routed, partitioner.numPartitions, partitioner)
 
     # Aggregation
 
-    def _combined(
-        self, combiner: Combiner, partitioner: Partitioner, others: Sequence[RDD] = ()
-    ) -> RDD:
-        first, *rest = (
-            rdd.mapPartitionsWithIndex(combiner.before_shuffle, True) for rdd in (self, *others)
-        )
-        shuffled = first._partitioned(partitioner, rest)
-        return shuffled.mapPartitionsWithIndex(combiner.after_shuffle, True)
+    def _grouped(self, partitioner: Partitioner, others: Sequence[RDD] = ()) -> RDD:
+        """Each key with its values. No list is longer than a run before the shuffle."""
+        if self.partitioner == partitioner and not others:
+            lists = self.mapValues(lambda value: [value])
+        else:
+            route = functools.partial(partitioner.scatter, condense=grouping.lists_by_key)
+            routed = [rdd._routed(route) for rdd in (self, *others)]
+            lists = self._shuffled(routed, partitioner.numPartitions, partitioner)
+        memory_mib = self.ctx._worker_mib
+        return lists.mapPartitions(lambda pairs: grouping.gathered(pairs, memory_mib), True)
 
     def combineByKey(
         self,
@@ -94,7 +98,9 @@ class Pairs(Actions):
         partitionFunc: Function = portable_hash,
     ) -> RDD:
         combiner = Combiner(createCombiner, mergeValue, mergeCombiners, self.ctx._worker_mib)
-        return self._combined(combiner, self._partitioner(numPartitions, partitionFunc))
+        partials = self.mapPartitionsWithIndex(combiner.before_shuffle, True)
+        shuffled = partials._partitioned(self._partitioner(numPartitions, partitionFunc))
+        return shuffled.mapPartitionsWithIndex(combiner.after_shuffle, True)
 
     def reduceByKey(
         self,
@@ -130,8 +136,7 @@ class Pairs(Actions):
         self, numPartitions: int | None = None, partitionFunc: Function = portable_hash
     ) -> RDD:
         partitioner = self._partitioner(numPartitions, partitionFunc)
-        grouped = self._combined(shuffling.grouping(self.ctx._worker_mib), partitioner)
-        return grouped.mapValues(ResultIterable)
+        return self._grouped(partitioner).mapValues(ResultIterable)
 
     def groupBy(
         self, f: Function, numPartitions: int | None = None, partitionFunc: Function = portable_hash
@@ -148,21 +153,14 @@ class Pairs(Actions):
 
     def _cogrouped(self, others: Sequence[RDD], count: int | None) -> RDD:
         """Each key, with a list of values for each input."""
-        sides = range(len(others) + 1)
+        sides = len(others) + 1
 
         def marked(rdd: Pairs, side: int) -> RDD:
             return rdd.mapPartitions(lambda pairs: ((p[0], (side, p[1])) for p in pairs), True)
 
-        def by_side(values: list[tuple[int, Any]]) -> list[list[Any]]:
-            lists: list[list[Any]] = [[] for _ in sides]
-            for side, value in values:
-                lists[side].append(value)
-            return lists
-
-        first, *rest = map(marked, (self, *others), sides)
-        partitioner = self._partitioner(count, others=others)
-        grouped = first._combined(shuffling.grouping(self.ctx._worker_mib), partitioner, rest)
-        return grouped.mapValues(by_side)
+        first, *rest = map(marked, (self, *others), range(sides))
+        grouped = first._grouped(self._partitioner(count, others=others), rest)
+        return grouped.mapValues(lambda values: grouping.by_side(values, sides))
 
     def cogroup(self, other: RDD, numPartitions: int | None = None) -> RDD:
         return self._cogrouped([other], numPartitions).mapValues(_as_results)
@@ -171,9 +169,9 @@ class Pairs(Actions):
         return self._cogrouped([other, *others], None).mapValues(_as_results)
 
     def _joined(self, other: RDD, count: int | None, keep_left: bool, keep_right: bool) -> RDD:
-        def matches(sides: list[list[Any]]) -> Iterable[tuple[Any, Any]]:
+        def matches(sides: list[grouping.Values]) -> Iterable[tuple[Any, Any]]:
             left, right = sides
-            return itertools.product(left or [None] * keep_right, right or [None] * keep_left)
+            return grouping.pairs_of(left or [None] * keep_right, right or [None] * keep_left)
 
         return self._cogrouped([other], count).flatMapValues(matches)
 
@@ -206,7 +204,7 @@ class Pairs(Actions):
         memory_mib = self.ctx._worker_mib
         key: Function = operator.itemgetter(0) if keyfunc is _itself else lambda p: keyfunc(p[0])
         return self.mapPartitions(
-            lambda pairs: shuffling.sorted_items(pairs, key, not ascending, memory_mib), True
+            lambda pairs: sorted_items(pairs, key, not ascending, Budget(memory_mib)), True
         )
 
     def repartitionAndSortWithinPartitions(
@@ -269,5 +267,5 @@ class Pairs(Actions):
         return self.mapPartitionsWithIndex(find).collect()
 
 
-def _as_results(sides: list[list[Any]]) -> tuple[ResultIterable[Any], ...]:
+def _as_results(sides: list[Any]) -> tuple[ResultIterable[Any], ...]:
     return tuple(map(ResultIterable, sides))

@@ -9,6 +9,7 @@ import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
+from favilla._rdd.spilling import kept
 from favilla._rdd.tasks import unpickled
 
 
@@ -21,15 +22,19 @@ def as_line(item: Any) -> bytes:
     return (item if isinstance(item, bytes) else str(item).encode()) + b"\n"
 
 
-def two_sides(marked: Iterator[tuple[bool, bytes]]) -> tuple[Iterator[Any], Iterator[Any]]:
-    """The right side's blocks arrive first and are held, still pickled. The left side streams."""
-    right: list[bytes] = []
-    for is_left, data in marked:
-        if is_left:
-            left = itertools.chain([data], (data for _, data in marked))
-            return unpickled(left), unpickled(right)
-        right.append(data)
-    return iter(()), unpickled(right)
+def two_sides(marked: Iterator[tuple[bool, bytes]]) -> tuple[Iterator[Any], Iterable[Any]]:
+    """The right side's blocks arrive first and are kept. The left side streams."""
+    first_left: list[bytes] = []
+
+    def right_blocks() -> Iterator[bytes]:
+        for is_left, data in marked:
+            if is_left:
+                first_left.append(data)
+                return
+            yield data
+
+    right = kept(right_blocks())
+    return unpickled(itertools.chain(first_left, (data for _, data in marked))), right
 
 
 def zipped(marked: Iterator[tuple[bool, bytes]]) -> Iterator[tuple[Any, Any]]:
@@ -42,8 +47,7 @@ def zipped(marked: Iterator[tuple[bool, bytes]]) -> Iterator[tuple[Any, Any]]:
 
 def crossed(marked: Iterator[tuple[bool, bytes]]) -> Iterator[tuple[Any, Any]]:
     left, right = two_sides(marked)
-    held = list(right)
-    return ((a, b) for a in left for b in held)
+    return ((a, b) for a in left for b in right)
 
 
 def bucket_counts(values: Iterable[Any], edges: Sequence[Any]) -> list[int]:

@@ -9,14 +9,16 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Any
 
-from favilla._pyspark import library
+from favilla._rdd.spilling import Budget, merged_by_key
 from favilla._rdd.tasks import BLOCK_BYTES, Block, dumps, next_size
+from favilla._worker import memory
 
 Pairs = Iterator[tuple[Any, Any]]
 
 # What a map task holds before it sends a block to each partition.
 _SCATTER_BYTES = 8 * BLOCK_BYTES
-_FIRST_RUN, _LONGEST_RUN = 256, 32_768
+# Small elements take many times more memory than their pickles do.
+_FIRST_RUN, _LONGEST_RUN = 8, 1 << 17
 
 
 def portable_hash(x: Any) -> int:
@@ -39,17 +41,22 @@ class Partitioner:
     def __call__(self, k: Any) -> int:
         return self.partitionFunc(k) % self.numPartitions
 
-    def scatter(self, index: int, pairs: Pairs) -> Iterator[Block]:
+    def scatter(
+        self, index: int, pairs: Pairs, condense: Callable[[Pairs], Iterable[Any]] = iter
+    ) -> Iterator[Block]:
+        """`condense` may turn each run of pairs into fewer."""
         count, place, size = self.numPartitions, self.partitionFunc, _FIRST_RUN
         builtin = {str, int} if place is portable_hash else ()
+        goal = min(_SCATTER_BYTES, memory.cap // 32) if memory.cap else _SCATTER_BYTES
         for first in pairs:
             buckets: dict[int, list[Any]] = defaultdict(list)
-            for key, value in chain([first], islice(pairs, size - 1)):
+            for key, value in condense(chain([first], islice(pairs, size - 1))):
                 code = hash(key) if type(key) in builtin else place(key)
                 buckets[code % count].append((key, value))
             blocks = [(target, dumps(bucket)) for target, bucket in buckets.items()]
             yield from blocks
-            size = next_size(size, sum(len(data) for _, data in blocks), _SCATTER_BYTES)
+            size = next_size(size, sum(len(data) for _, data in blocks), goal)
+            size = min(size, _LONGEST_RUN)
 
 
 @dataclass(frozen=True)
@@ -66,58 +73,16 @@ class Combiner:
 
     def _partial_tables(self, pairs: Pairs) -> Iterator[Iterable[tuple[Any, Any]]]:
         """A full table is passed on as it is, since the other side merges anyway."""
-        create, add, budget = self.create, self.add, library.MemoryBudget(self.memory_mib)
+        create, add, budget = self.create, self.add, Budget(self.memory_mib)
         table: dict[Any, Any] = {}
-        for run, is_long in _runs(pairs):
+        for run in budget.runs(pairs):
             for key, value in run:
                 table[key] = add(table[key], value) if key in table else create(value)
-            if is_long and budget.is_spent():
+            if budget.is_spent():
                 yield table.items()
                 table.clear()
                 budget.renew()
         yield table.items()
 
     def after_shuffle(self, index: int, pairs: Pairs) -> Iterable[tuple[Any, Any]]:
-        merge, budget = self.merge, library.MemoryBudget(self.memory_mib)
-        table: dict[Any, Any] = {}
-        for run, is_long in _runs(pairs):
-            for key, value in run:
-                table[key] = merge(table[key], value) if key in table else value
-            if is_long and budget.is_spent():
-                return library.merged_on_disk(table, pairs, merge, budget)
-        return table.items()
-
-
-def _runs(pairs: Pairs) -> Iterator[tuple[Pairs, bool]]:
-    """Ever longer runs, each with whether enough has been read to be worth a look at memory."""
-    size = _FIRST_RUN
-    for first in pairs:
-        yield chain([first], islice(pairs, size)), size > _FIRST_RUN
-        size = min(size * 2, _LONGEST_RUN)
-
-
-def grouping(memory_mib: int) -> Combiner:
-    def add(values: list[Any], value: Any) -> list[Any]:
-        values.append(value)
-        return values
-
-    return Combiner(lambda value: [value], add, list.__iadd__, memory_mib)
-
-
-def sorted_items(
-    items: Iterator[Any], key: Callable[[Any], Any], reverse: bool, memory_mib: int
-) -> Iterable[Any]:
-    budget = library.MemoryBudget(memory_mib)
-    held: list[Any] = []
-    for run, is_long in _runs(items):
-        held.extend(run)
-        if is_long and budget.is_spent():
-            return library.sorted_on_disk(chain(_drained(held), items), key, reverse, budget)
-    held.sort(key=key, reverse=reverse)
-    return held
-
-
-def _drained(items: list[Any]) -> Iterator[Any]:
-    items.reverse()
-    while items:
-        yield items.pop()
+        return merged_by_key(pairs, self.merge, Budget(self.memory_mib))

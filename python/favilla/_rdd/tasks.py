@@ -70,12 +70,12 @@ def next_size(size: int, size_bytes: int, goal_bytes: int) -> int:
     return max(1, min(size * 8, size * goal_bytes // max(size_bytes, 1)))
 
 
-def pickled(items: Iterator[Any]) -> Iterator[bytes]:
-    size = 8
+def pickled(items: Iterator[Any], goal_bytes: int = BLOCK_BYTES) -> Iterator[bytes]:
+    size = 1
     while chunk := list(islice(items, size)):
         data = dumps(chunk)
         yield data
-        size = next_size(size, len(data), BLOCK_BYTES)
+        size = next_size(size, len(data), goal_bytes)
 
 
 def unpickled(blocks: Iterable[Any]) -> Iterator[Any]:

@@ -24,7 +24,7 @@ _LOCAL_PROPERTY = "spark.favilla.localProperty."
 
 
 class Settings:
-    def __init__(self, values: dict[str, str]) -> None:
+    def __init__(self, values: dict[str, str], batch_bytes: int = 0) -> None:
         def flag(key: str, default: bool) -> bool:
             return values.get("spark.sql." + key, str(default)).strip().lower() == "true"
 
@@ -36,6 +36,7 @@ class Settings:
         self.int_decimals = flag("execution.pythonUDF.pandas.intToDecimalCoercionEnabled", False)
         self.nullable_ints = flag("execution.pythonUDF.pandas.preferIntExtensionDtype", False)
         self.batch_rows = int(values.get("spark.sql.execution.arrow.maxRecordsPerBatch", 10_000))
+        self.batch_bytes = batch_bytes
         self.local_properties = {
             key.removeprefix(_LOCAL_PROPERTY): value
             for key, value in values.items()

@@ -5,7 +5,7 @@ import struct
 from collections.abc import Callable
 from typing import Any
 
-BATCH, END, DONE, FAILED, PIECE = b"B", b"E", b"D", b"X", b"F"
+BATCH, END, MEMORY, DONE, FAILED, PIECE = b"B", b"E", b"M", b"D", b"X", b"F"
 
 _HEADER = struct.Struct("<cQ")
 _BUFFER_BYTES = 4 << 20

@@ -4,8 +4,10 @@ Many small groups are converted together, and each then gets a slice.
 """
 
 import itertools
-from collections.abc import Iterable, Iterator
-from typing import Any
+import math
+import operator
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -34,22 +36,35 @@ def group_starts(numbers: pa.Array) -> list[int]:
     return np.flatnonzero(numbers.to_numpy() == 1).tolist()
 
 
-def _whole_groups(step: Step, batches: Batches) -> Iterator[tuple[list[pa.Array], list[int]]]:
-    """The arguments for some whole groups, and the positions at which those start and end."""
+def _whole_groups(
+    step: Step, batches: Batches, most_bytes: float = math.inf
+) -> Iterator[tuple[list[pa.Array], list[int]]]:
+    """The arguments for some whole groups, and the positions at which those start and end.
 
-    def joined(held: list[pa.RecordBatch]) -> tuple[list[pa.Array], list[int]]:
+    A group of more than `most_bytes` comes in parts.
+    """
+
+    def joined() -> tuple[list[pa.Array], list[int]]:
         arguments = list(map(whole, step.arguments(pa.Table.from_batches(held))))
-        return arguments, [*group_starts(arguments[0]), len(arguments[0])]
+        held.clear()
+        later_starts = filter(None, group_starts(arguments[0]))
+        return arguments, [0, *later_starts, len(arguments[0])]
 
     held: list[pa.RecordBatch] = []
+    held_bytes = 0
     for batch in batches:
         starts = group_starts(batch.column(step.sources[0]))
         if starts and (held or starts[-1] > 0):
-            yield joined([*held, batch[: starts[-1]]])
-            held, batch = [], batch[starts[-1] :]
+            held.append(batch[: starts[-1]])
+            yield joined()
+            batch, held_bytes = batch[starts[-1] :], 0
+        elif held_bytes > most_bytes:
+            yield joined()
+            held_bytes = 0
         held.append(batch)
+        held_bytes += batch.nbytes
     if held:
-        yield joined(held)
+        yield joined()
 
 
 def _keys(step: Step, convention: Any, arguments: list[pa.Array], bounds: list[int]) -> list[Any]:
@@ -60,25 +75,52 @@ def _keys(step: Step, convention: Any, arguments: list[pa.Array], bounds: list[i
 
 
 def map_groups(step: Step, batches: Batches) -> Batches:
-    return _merged(_map_groups(step, batches))
+    return _merged(step, _map_groups(step, batches))
+
+
+class _Part(NamedTuple):
+    """A group, or some of its rows for a function that iterates."""
+
+    group: int
+    key: list[tuple[Any, ...]]
+    rows: Callable[[int, int], Any]
+    start: int
+    end: int
+
+
+def _parts(step: Step, convention: Any, batches: Batches) -> Iterator[_Part]:
+    schema, wants_key, group = schema_of(step), step.parameter_count > 1, 0
+    most_bytes = step.settings.batch_bytes if step.iterates else math.inf
+    for arguments, bounds in _whole_groups(step, batches, most_bytes):
+        rows = convention.table_slicer(arguments[step.leading :], schema)
+        keys = _keys(step, convention, arguments, bounds) if wants_key else []
+        continues = arguments[0][0].as_py() > 1
+        for at, (start, end) in enumerate(itertools.pairwise(bounds)):
+            group += at > 0 or not continues
+            key = [tuple(values[at] for values in keys)] if wants_key else []
+            yield _Part(group, key, rows, start, end)
 
 
 def _map_groups(step: Step, batches: Batches) -> Batches:
-    convention, schema = columns.convention_of(step), schema_of(step)
-    wants_key = step.parameter_count > 1
-    for arguments, bounds in _whole_groups(step, batches):
-        rows = convention.table_slicer(arguments[step.leading :], schema)
-        keys = _keys(step, convention, arguments, bounds) if wants_key else []
-        for group, (start, end) in enumerate(itertools.pairwise(bounds)):
-            key = [tuple(values[group] for values in keys)] if wants_key else []
-            if step.iterates:
-                given = itertools.starmap(rows, spans(start, end, step))
-                parts = (_as_batch(part) for part in given)
-                results = checked_iterator(step.function(*key, parts), convention.table_name)
-            else:
-                results = iter([step.function(*key, rows(start, end))])
-            for result in results:
-                yield from convention.group_result(result)
+    convention = columns.convention_of(step)
+    parts = _parts(step, convention, batches)
+    if not step.iterates:
+        for _, key, rows, start, end in parts:
+            yield from convention.group_result(step.function(*key, rows(start, end)))
+        return
+    for _, own in itertools.groupby(parts, operator.attrgetter("group")):
+        for result in checked_iterator(_call_with_parts(step, own), convention.table_name):
+            yield from convention.group_result(result)
+
+
+def _call_with_parts(step: Step, parts: Iterator[_Part]) -> Any:
+    first = next(parts)
+    batches = (
+        _as_batch(part.rows(*span))
+        for part in itertools.chain([first], parts)
+        for span in spans(part.start, part.end, step)
+    )
+    return step.function(*first.key, batches)
 
 
 def _as_batch(rows: Any) -> Any:
@@ -86,7 +128,7 @@ def _as_batch(rows: Any) -> Any:
 
 
 def map_cogroups(step: Step, batches: Batches) -> Batches:
-    return _merged(_map_cogroups(step, batches))
+    return _merged(step, _map_cogroups(step, batches))
 
 
 def _map_cogroups(step: Step, batches: Batches) -> Batches:
@@ -121,15 +163,19 @@ def window(step: Step, batches: Batches) -> Batches:
         yield batch_of([results])
 
 
-def _merged(batches: Batches) -> Batches:
+def _merged(step: Step, batches: Batches) -> Batches:
     """Joins the results of small groups, since each batch that is sent has a price."""
     held: list[pa.RecordBatch] = []
-    rows = 0
+    rows = size = 0
     for batch in batches:
-        if held and (rows + batch.num_rows > _OUTPUT_ROWS or batch.schema != held[0].schema):
+        own_size = batch.nbytes
+        is_full = (
+            rows + batch.num_rows > _OUTPUT_ROWS or size + own_size > step.settings.batch_bytes
+        )
+        if held and (is_full or batch.schema != held[0].schema):
             yield from pa.Table.from_batches(held).combine_chunks().to_batches()
-            held, rows = [], 0
+            held, rows, size = [], 0, 0
         held.append(batch)
-        rows += batch.num_rows
+        rows, size = rows + batch.num_rows, size + own_size
     if held:
         yield from pa.Table.from_batches(held).combine_chunks().to_batches()

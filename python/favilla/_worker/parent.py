@@ -6,6 +6,7 @@ process kills and reaps workers, no signal can go to a process id that has been 
 
 import contextlib
 import gc
+import json
 import os
 import selectors
 import shutil
@@ -17,14 +18,16 @@ import traceback
 from typing import NoReturn
 
 from favilla import _activation
-from favilla._worker import task
+from favilla._worker import memory, task
 from favilla._worker.frames import END, FAILED, Channel
 
 _SOCKETS = 3
 
 
-def main(temporary_folder: str, failure: Exception | None = None) -> NoReturn:
+def main(request: str, failure: Exception | None = None) -> NoReturn:
     """With a `failure`, each task gets that as its error."""
+    launch = json.loads(request)
+    temporary_folder, memory.cap = launch["temporary_folder"], launch["memory_cap"]
     orders = socket.socket(fileno=os.dup(0))
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     failure = failure or _import_libraries()
@@ -59,6 +62,8 @@ class _Parent:
     def __init__(self, orders: socket.socket, failure: Exception | None) -> None:
         self._orders, self._failure = orders, failure
         self._leashes: dict[int, socket.socket] = {}
+        # For each worker, `memory.system_kills` at its start.
+        self._earlier_kills: dict[int, int] = {}
         self._signals, self._signal_writer = socket.socketpair()
         self._selector = selectors.DefaultSelector()
 
@@ -97,7 +102,7 @@ class _Parent:
                 self._be_worker(data, fetches, leash)
         with contextlib.suppress(OSError):
             os.setpgid(pid, pid)
-        self._leashes[pid] = leash
+        self._leashes[pid], self._earlier_kills[pid] = leash, memory.system_kills()
         self._selector.register(leash, selectors.EVENT_READ, pid)
 
     def _be_worker(
@@ -127,8 +132,11 @@ class _Parent:
 
     def _reap(self) -> None:
         with contextlib.suppress(ChildProcessError):
-            while (ended := os.waitpid(-1, os.WNOHANG))[0]:
-                self._let_go(ended[0], _describe(os.waitstatus_to_exitcode(ended[1])))
+            while (ended := os.wait4(-1, os.WNOHANG))[0]:
+                pid, status, usage = ended
+                kills = memory.system_kills() - self._earlier_kills.pop(pid, 0)
+                code = os.waitstatus_to_exitcode(status)
+                self._let_go(pid, _describe(code, memory.peak_of(usage), kills > 0))
 
     def _let_go(self, pid: int, fate: str = "") -> None:
         """Kills what is left of the worker's process group."""
@@ -147,8 +155,13 @@ def _refuse(channel: Channel, failure: Exception) -> None:
         pass
 
 
-def _describe(code: int) -> str:
+def _describe(code: int, peak_bytes: int, system_has_killed: bool) -> str:
     if code >= 0:
         return f"it ended with exit code {code}"
-    hint = ", perhaps because memory ran out" if code == -signal.SIGKILL else ""
-    return f"it was killed by signal {-code} ({signal.strsignal(-code)}){hint}"
+    fate = f"it was killed by signal {-code} ({signal.strsignal(-code)})"
+    # Native code mostly aborts or crashes where it is refused memory.
+    if code == -signal.SIGKILL or (memory.cap and -code in (signal.SIGABRT, signal.SIGSEGV)):
+        doubt = "" if code == -signal.SIGKILL and system_has_killed else "perhaps "
+        peak = memory.mebibytes(peak_bytes)
+        return f"{fate}, {doubt}because memory ran out. Its peak was {peak}. {memory.advice()}"
+    return fate

@@ -14,8 +14,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from favilla._worker import calls, client, files, task
-from favilla._worker.frames import BATCH, DONE, FAILED, Channel
+from favilla._worker import calls, client, files, memory, task
+from favilla._worker.frames import BATCH, DONE, FAILED, MEMORY, Channel
 from favilla._worker.step import Step
 
 _OWN_FOLDER = os.path.dirname(__file__)
@@ -34,21 +34,23 @@ def prepare() -> None:
 def serve(channel: Channel) -> None:
     faulthandler.enable()
     np.random.seed()
+    memory.apply_cap()
     while True:
         description, context = json.loads(channel.receive()[1])
+        memory.reset_peak()
         inline = [step for step in description["steps"] if not step["stored"]]
         pickles = iter([channel.receive()[1] for _ in inline])
         batches = _Input(channel)
         try:
-            updates = _run(description, context, pickles, batches, channel)
+            tag, outcome = DONE, _run(description, context, pickles, batches, channel)
         except BaseException as error:
-            channel.send(FAILED, _describe(error).encode(errors="replace"))
-            updates = None
-        else:
-            channel.send(DONE, updates)
+            memory.lift_cap()
+            tag, outcome = FAILED, _describe(error).encode(errors="replace")
+        channel.send(MEMORY, memory.peak().to_bytes(8, "little"))
+        channel.send(tag, outcome)
         for _ in batches:
             pass
-        if updates is None:
+        if tag == FAILED:
             raise EOFError("A function that failed may have left this worker in any state.")
 
 
@@ -61,7 +63,7 @@ def _run(
 ) -> bytes:
     if task.root is None:
         files.provide(description["files"])
-    settings = client.Settings(description["settings"])
+    settings = client.Settings(description["settings"], description["batch_bytes"])
     client.begin_task(context, settings)
     steps: list[Step] = []
     types = [field.dataType for field in client.parse_schema(description["inputs"])]
@@ -76,13 +78,23 @@ def _run(
             types[source] if source >= 0 else steps[~source].returns for source in step["args"]
         ]
         steps.append(Step(step, command, given, settings))
-    for batch in calls.run(steps, description["results"], batches):
-        if batch.num_rows:
+    for result in calls.run(steps, description["results"], batches):
+        for batch in _split(result, settings.batch_bytes):
             stream = pa.BufferOutputStream()
             with pa.ipc.new_stream(stream, batch.schema) as writer:
                 writer.write(batch)
             channel.send(BATCH, stream.getvalue())
     return client.end_task()
+
+
+def _split(batch: pa.RecordBatch, limit: int) -> Iterator[pa.RecordBatch]:
+    """Slices of at most `limit` bytes, unless they have one row. None if the batch is empty."""
+    rows = batch.num_rows
+    if rows > 1 and batch.get_total_buffer_size() > limit and batch.nbytes > limit:
+        yield from _split(batch[: rows // 2], limit)
+        yield from _split(batch[rows // 2 :], limit)
+    elif rows:
+        yield batch
 
 
 class _Input:
@@ -119,4 +131,7 @@ def _describe(error: BaseException) -> str:
     while link:
         link.stack[:] = [f for f in link.stack if not f.filename.startswith(_OWN_FOLDER)]
         link = link.__cause__ or link.__context__
-    return "".join(described.format())
+    text = "".join(described.format())
+    if any(isinstance(cause, MemoryError) for cause in (error, error.__cause__, error.__context__)):
+        return f"{text}The Python worker ran out of memory. {memory.advice()}.\n"
+    return text

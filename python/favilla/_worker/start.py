@@ -20,7 +20,10 @@ main(sys.argv[1])"""
 
 def main(request: str) -> None:
     launch = json.loads(request)
-    folder, python, failure = launch["temporary_folder"], launch["python"], None
+    python, failure = launch["python"], None
+    if launch["memory_cap"]:
+        # Arrow's own allocator reserves a gigabyte at a time.
+        os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     try:
         if launch["archives"]:
             from favilla._worker import files
@@ -29,11 +32,11 @@ def main(request: str) -> None:
         if python and shutil.which(python) != sys.executable:
             init = os.path.join(_PACKAGE, "__init__.py")
             try:
-                os.execvp(python, [python, "-c", _BOOTSTRAP, folder, init])
+                os.execvp(python, [python, "-c", _BOOTSTRAP, request, init])
             except OSError as error:
                 raise RuntimeError(f"cannot start {python}: {error.strerror}") from None
     except Exception as error:
         failure = error
     from favilla._worker import parent
 
-    parent.main(folder, failure)
+    parent.main(request, failure)
