@@ -116,9 +116,12 @@ def test_hints_and_a_negative_threshold_are_obeyed(spark):
         assert expected in plans(total)[0]
 
 
-def test_a_broadcast_that_turns_out_too_large_is_shuffled(spark):
+@pytest.mark.parametrize("hinted", [False, True])
+def test_a_broadcast_that_turns_out_too_large_is_shuffled(spark, hinted):
     grown = spark.range(10_000).selectExpr("explode(sequence(id * 150, id * 150 + 149)) AS id")
-    total = spark.range(3_000_000).join(grown, "id").agg(F.count("*"))
+    total = (
+        spark.range(3_000_000).join(F.broadcast(grown) if hinted else grown, "id").agg(F.count("*"))
+    )
     assert total.collect() == [(1_500_000,)]
     final, initial = plans(total)
     assert "BroadcastHashJoin" in initial and "ShuffledHashJoin" in final

@@ -28,6 +28,22 @@ def test_arguments_after_the_script_are_the_scripts(favilla):
     assert result.returncode == 7
 
 
+def test_a_result_may_only_be_so_large_unless_it_is_streamed(favilla):
+    script = favilla.script("""
+        spark = SparkSession.builder.getOrCreate()
+        rows = spark.range(200_000)
+        pairs = spark.sparkContext.range(20_000).map(lambda n: str(n) * 20)
+        for action in (rows.collect, rows.toPandas, pairs.collect):
+            try:
+                action()
+            except Exception as error:
+                print("is bigger than spark.driver.maxResultSize (1.0 MiB)" in str(error))
+        print(*(sum(1 for _ in each.toLocalIterator()) for each in (rows, pairs)))
+    """)
+    printed = favilla.lines("submit", "--conf=spark.driver.maxResultSize=1m", script)
+    assert printed == ["True"] * 3 + ["200000 20000"]
+
+
 def test_code_beats_flags_beat_conf_beats_the_defaults_file(favilla):
     keys = ["spark.test.code", "spark.app.name", "spark.test.conf", "spark.test.file"]
     favilla.write("conf/spark-defaults.conf", "".join(f"{key} file\n" for key in keys))

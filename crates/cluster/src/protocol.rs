@@ -12,6 +12,7 @@ use favilla_operators::routing::KeySample;
 use favilla_operators::stages::Attempt;
 use favilla_planner::stages::StagePlan;
 use favilla_shuffle::{Home, MapOutput, Portion};
+use favilla_sources::cached::Summary;
 use favilla_sources::{WriteTask, WrittenFile};
 use serde::{Deserialize, Serialize};
 
@@ -57,6 +58,8 @@ pub(crate) enum ToExecutor {
     },
     RemoveOutput {
         stage: StageId,
+        /// False if another executor in the same folder removes them.
+        with_files: bool,
     },
 }
 
@@ -114,6 +117,10 @@ pub(crate) enum Sink {
     Shuffle {
         inline_bytes: usize,
     },
+    /// Map output for later queries, of which the executor may also keep a copy in memory.
+    Cache {
+        in_memory: bool,
+    },
     Files(Box<WriteTask>),
 }
 
@@ -124,6 +131,8 @@ pub(crate) enum TaskOutput {
         /// Plans do not list the states of a partial aggregate, so readers learn them from this.
         schema: Blob,
         sample: Option<KeySample>,
+        /// Of cached rows.
+        summary: Option<Summary>,
         /// Tells whether a later attempt gave the same rows, where that is not certain.
         fingerprint: u64,
     },

@@ -29,6 +29,9 @@ favilla_common::settings! {
     /// How often the output of one task may turn out unreadable before its job fails.
     MAX_STAGE_ATTEMPTS: NonZeroUsize = "4", key = "spark.stage.maxConsecutiveAttempts", Startup;
 
+    /// How long a task waits for the executor that holds its cached rows, before it runs on another.
+    LOCALITY_WAIT: Millis = "3s", key = "spark.locality.wait", Startup;
+
     /// How long a job waits without any executor before it fails. By default it waits for ever, with warnings.
     EXECUTOR_TIMEOUT: Option<Seconds> = "", key = "spark.favilla.scheduler.executorTimeout";
 

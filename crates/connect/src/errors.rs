@@ -7,6 +7,10 @@ favilla_common::conditions! {
     cannot_serve(problem: Text) = Spark, "FAVILLA_CANNOT_SERVE", "58000",
         "Cannot serve: {problem}.";
 
+    result_too_large(size: Text, limit: Text) = Spark, "FAVILLA_RESULT_TOO_LARGE", "54000",
+        "Total size of serialized results ({size}) is bigger than spark.driver.maxResultSize ({limit}). \
+         Write the rows to files, read them with toLocalIterator, or raise that setting.";
+
     no_partitions(count: Text) = IllegalArgument, "_LEGACY_ERROR_PARTITIONS", "",
         "The number of partitions must be positive, not {count}.";
 

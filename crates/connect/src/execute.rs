@@ -8,6 +8,7 @@ use arrow::compute::concat_batches;
 use bytes::Bytes;
 use favilla_common::errors::{cancelled, internal};
 use favilla_common::{Fields, Result};
+use favilla_operators::memory::mebibytes;
 use favilla_proto::execute_plan_request::request_option::RequestOption;
 use favilla_proto::execute_plan_response::execution_progress::StageInfo;
 use favilla_proto::execute_plan_response::{
@@ -23,8 +24,8 @@ use crate::arrow_data::Encoder;
 use crate::decode::{Decoder, Operand, frame_id, required};
 use crate::operation::Operation;
 use crate::sessions::{ClientSession, check_uuid};
-use crate::settings::LARGE_VAR_TYPES;
-use crate::types;
+use crate::settings::{LARGE_VAR_TYPES, MAX_RESULT_SIZE};
+use crate::{errors, types};
 
 /// Short queries send no progress.
 const FIRST_PROGRESS: Duration = Duration::from_secs(1);
@@ -35,6 +36,8 @@ const MIN_CHUNK_BYTES: usize = 1024;
 const GATHER_BYTES: usize = 64 << 10;
 const GATHER_TIME: Duration = Duration::from_millis(100);
 const ACCUMULATORS: &str = "__favilla_accumulators__";
+/// Our Python package tags the requests whose rows it does not hold all at once.
+const STREAMED_TAG: &str = "favilla.streamed";
 
 enum Output {
     Nothing,
@@ -185,12 +188,20 @@ impl Execution {
     }
 
     async fn send_rows(&self, schema: Fields, batches: BoxStream<'static, Result<RecordBatch>>) -> Result<()> {
-        let encoder = Encoder::new(&schema, self.client.session.config().get(LARGE_VAR_TYPES));
+        let config = self.client.session.config();
+        let encoder = Encoder::new(&schema, config.get(LARGE_VAR_TYPES));
+        let is_streamed = self.operation.tags.iter().any(|tag| tag == STREAMED_TAG);
+        let limit = usize::try_from(config.get(MAX_RESULT_SIZE).0).ok().filter(|&limit| limit > 0 && !is_streamed);
         let mut unsent_schema = Some(types::encode_schema(&schema));
-        let (mut batches, mut offset) = (batches.fuse(), 0);
+        let (mut batches, mut offset, mut bytes) = (batches.fuse(), 0, 0);
         while let Some(batch) = gather(&mut batches).await? {
             for slice in encoder.slices(&batch) {
-                self.send_batch(encoder.encode(&slice)?, slice.num_rows(), offset, unsent_schema.take()).await;
+                let data = encoder.encode(&slice)?;
+                bytes += data.len();
+                if let Some(limit) = limit.filter(|&limit| bytes > limit) {
+                    return Err(errors::result_too_large(mebibytes(bytes), mebibytes(limit)));
+                }
+                self.send_batch(data, slice.num_rows(), offset, unsent_schema.take()).await;
                 offset += slice.num_rows();
             }
         }

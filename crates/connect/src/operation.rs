@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use favilla_common::{Error, Result};
 use favilla_engine::QueryControl;
+use favilla_operators::memory::{Reservation, buffer_bytes};
 use favilla_proto::ExecutePlanResponse;
 use favilla_proto::get_status_response::operation_status::OperationState;
 use futures::Stream;
@@ -44,20 +45,30 @@ struct Buffer {
     detached_since: Option<Instant>,
 }
 
-#[derive(Default)]
 struct Queue {
     responses: VecDeque<ExecutePlanResponse>,
     bytes: usize,
+    memory: Reservation,
+}
+
+impl Default for Queue {
+    fn default() -> Self {
+        Self { responses: VecDeque::new(), bytes: 0, memory: Reservation::for_buffers("results for a client") }
+    }
 }
 
 impl Queue {
     fn push(&mut self, response: ExecutePlanResponse) {
         self.bytes += response.encoded_len();
         self.responses.push_back(response);
+        self.memory.report(self.bytes);
     }
 
     fn pop(&mut self) -> Option<ExecutePlanResponse> {
-        self.responses.pop_front().inspect(|response| self.bytes -= response.encoded_len())
+        let response = self.responses.pop_front()?;
+        self.bytes -= response.encoded_len();
+        self.memory.shrink_to(self.bytes);
+        Some(response)
     }
 }
 
@@ -84,7 +95,7 @@ impl Operation {
     }
 
     pub async fn send(&self, response: ExecutePlanResponse) {
-        self.wait_for(|buffer| (buffer.unsent.bytes < MAX_UNSENT_BYTES).then_some(())).await;
+        self.wait_for(|buffer| (buffer.unsent.bytes < buffer_bytes(MAX_UNSENT_BYTES)).then_some(())).await;
         self.send_now(response);
     }
 

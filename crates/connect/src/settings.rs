@@ -36,6 +36,9 @@ favilla_common::settings! {
     /// The largest request that the server takes, and the largest plan after decompression.
     MAX_REQUEST_SIZE: Bytes = "512m", key = "spark.connect.grpc.maxInboundMessageSize", Startup;
 
+    /// The most that one `collect` or `toPandas` may return; 0 for no limit.
+    MAX_RESULT_SIZE: Bytes = "1g", key = "spark.driver.maxResultSize", Startup;
+
     /// Whether strings and binary values reach the client with 64-bit offsets.
     LARGE_VAR_TYPES: bool = "false", key = "spark.sql.execution.arrow.useLargeVarTypes";
 

@@ -111,6 +111,10 @@ impl FileWriter for Writer {
         self.file.buffered_bytes()
     }
 
+    fn flush(&mut self) -> Result<()> {
+        self.file.flush()
+    }
+
     fn summary(&self) -> Option<String> {
         Some(self.statistics.json())
     }

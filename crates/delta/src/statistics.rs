@@ -3,12 +3,12 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, downcast_primitive_array};
-use arrow::compute::{self, is_null, nullif};
+use arrow::array::{Array, ArrayRef, AsArray};
+use arrow::compute::{is_null, nullif};
 use arrow::datatypes::{Decimal128Type, DecimalType};
 use favilla_common::{DataType, Field, Result, Value};
-use favilla_functions::compare::compare_values;
 use favilla_plan::{Bounds, ColumnStatistics, FieldPath, TableStatistics};
+use favilla_sources::Extent;
 use itertools::Itertools;
 use jiff::{Timestamp, civil, tz::Offset};
 use serde::Deserialize;
@@ -45,28 +45,6 @@ fn leaves(fields: &[Field]) -> Vec<Leaf> {
     fields.iter().enumerate().flat_map(of_field).collect()
 }
 
-/// The least and greatest value so far, and the number of NULLs.
-#[derive(Clone, Default)]
-struct Extent {
-    min: Option<Value>,
-    max: Option<Value>,
-    nulls: u64,
-}
-
-impl Extent {
-    fn include(&mut self, value: &Value) {
-        if value.is_null() {
-            return;
-        }
-        if self.min.as_ref().is_none_or(|min| compare_values(value, min).is_lt()) {
-            self.min = Some(value.clone());
-        }
-        if self.max.as_ref().is_none_or(|max| compare_values(value, max).is_gt()) {
-            self.max = Some(value.clone());
-        }
-    }
-}
-
 pub struct Gatherer {
     rows: usize,
     leaves: Vec<(Leaf, Extent)>,
@@ -86,8 +64,7 @@ impl Gatherer {
                 let field = array.as_struct().column(at);
                 array = if array.null_count() > 0 { nullif(field, &is_null(&array)?)? } else { field.clone() };
             }
-            extent.nulls += array.logical_null_count() as u64;
-            ends(&*array).iter().for_each(|value| extent.include(value));
+            extent.merge(&Extent::of(&array));
         }
         Ok(())
     }
@@ -108,27 +85,6 @@ impl Gatherer {
             section(&|_, extent| Some(extent.nulls.to_string())),
         )
     }
-}
-
-fn ends(array: &dyn Array) -> Vec<Value> {
-    if let Some(strings) = array.as_string_view_opt() {
-        return [compute::min_string_view(strings), compute::max_string_view(strings)].map(Value::from).into();
-    }
-    downcast_primitive_array!(
-        array => {
-            let ends = arrow::array::PrimitiveArray::from_iter([compute::min(array), compute::max(array)]);
-            let ends = same_type(array, ends);
-            vec![Value::from_array(&ends, 0), Value::from_array(&ends, 1)]
-        }
-        _ => vec![]
-    )
-}
-
-fn same_type<T: arrow::datatypes::ArrowPrimitiveType>(
-    model: &arrow::array::PrimitiveArray<T>,
-    values: arrow::array::PrimitiveArray<T>,
-) -> arrow::array::PrimitiveArray<T> {
-    values.with_data_type(model.data_type().clone())
 }
 
 /// JSON text with each value at its path. It is put together by hand to keep all the digits of decimals.

@@ -76,4 +76,6 @@ pub struct ExecutorLaunch {
     pub bind: IpAddr,
     /// Where map output goes, and the worker's service that serves it.
     pub shuffle: Home,
+    /// Where it spills: at least one. They are removed however it ends.
+    pub local_folders: Vec<std::path::PathBuf>,
 }

@@ -12,6 +12,9 @@ favilla_common::settings! {
     /// a worker's memory.
     EXECUTOR_MEMORY: Option<Memory> = "", key = "spark.executor.memory", Startup;
 
+    /// What an executor may use beyond that, for rows that cannot spill.
+    EXECUTOR_OVERHEAD: Option<Memory> = "", key = "spark.executor.memoryOverhead", Startup;
+
     /// Each executor's cores. Without it, an executor takes all the cores that its worker can give.
     EXECUTOR_CORES: Option<NonZeroUsize> = "", key = "spark.executor.cores", Startup;
 

@@ -13,7 +13,7 @@ use favilla_planner::{ClusterSize, Compute, Limits, LocalBackend, PhysicalPlan, 
 use futures::stream::BoxStream;
 
 use crate::master;
-use crate::settings::{APP_ID, DRIVER_MEMORY, MASTER};
+use crate::settings::{APP_ID, DRIVER_MEMORY, DRIVER_OVERHEAD, MASTER};
 
 pub(crate) struct Backend {
     /// Beside a cluster it only hands over the rows that the driver holds, which needs no executor.
@@ -26,7 +26,9 @@ impl Backend {
     /// Adds the settings that follow from the master.
     pub fn start(config: &mut Config) -> Result<Self> {
         let (url, memory) = (config.get(MASTER), config.get(DRIVER_MEMORY));
-        let compute = |config: &Config, slots| Compute::new(Limits::new(config, DRIVER_MEMORY.key(), memory, slots)?);
+        let compute = |config: &Config, slots| {
+            Compute::new(Limits::new(config, DRIVER_MEMORY.key(), memory, config.get(DRIVER_OVERHEAD), slots)?)
+        };
         if let Some(master) = Master::parse(&url)? {
             let cluster = ClusterBackend::start(&master, config)?;
             config.set(APP_ID.key(), cluster.application_id())?;
@@ -86,7 +88,7 @@ impl Backend {
         control: QueryControl,
     ) -> Result<CachedRows> {
         match &self.cluster {
-            Some(cluster) => cluster.keep(plan, config, control).await,
+            Some(cluster) => cluster.keep(plan, level, config, control).await,
             None => self.local.keep(plan, level, config, control).await,
         }
     }

@@ -17,6 +17,9 @@ favilla_common::settings! {
     /// The memory for execution, above which operators spill. A bare number is in MiB.
     DRIVER_MEMORY: Option<Memory> = "", key = "spark.driver.memory", Startup;
 
+    /// What the driver may use beyond that, for rows that cannot spill.
+    DRIVER_OVERHEAD: Option<Memory> = "", key = "spark.driver.memoryOverhead", Startup;
+
     /// The least severe messages that the engine logs.
     LOG_LEVEL: LogLevel = "WARN", key = "spark.log.level";
 

@@ -1,4 +1,4 @@
-//! The conditions that execution raises, and the way our errors cross DataFusion.
+//! The conditions that execution raises.
 
 use datafusion_common::DataFusionError;
 use favilla_common::Error;
@@ -20,12 +20,7 @@ favilla_common::conditions! {
         "{setting} must be between 0 and 1, not {value}.";
 }
 
-/// Wraps our error so that [`from_datafusion`] finds it again.
-pub fn to_datafusion(error: Error) -> DataFusionError {
-    DataFusionError::External(Box::new(error))
-}
-
-/// Our error inside DataFusion's, if there is one. DataFusion's own are bugs.
+/// DataFusion's errors are bugs.
 pub fn from_datafusion(error: DataFusionError) -> Error {
-    Error::find_in(&error).unwrap_or_else(|| internal(error.find_root().strip_backtrace()))
+    internal(error.find_root().strip_backtrace())
 }

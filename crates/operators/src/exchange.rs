@@ -24,14 +24,6 @@ pub fn materialize(input: Pipeline, query: &Arc<Query>) -> Pipeline {
     reader(input.schema.clone(), input.partitions, store_partitions(input, query))
 }
 
-/// Computes all partitions now, for readers in later queries. Also gives the number of rows.
-pub async fn keep(input: Pipeline, _may_use_memory: bool, query: &Arc<Query>) -> Result<(Pipeline, usize)> {
-    let (schema, partitions, store) = (input.schema.clone(), input.partitions, Store::new("the cache", &query.disk));
-    let stored = query.run_stage("cache", partitions, move |partition| store.write_all(input.open(partition))).await?;
-    let rows = stored.iter().flatten().map(|block| block.rows).sum();
-    Ok((reader(schema, partitions, once(std::future::ready(Ok(stored)))), rows))
-}
-
 /// Sends each row where `routing` says.
 pub fn routed(input: Pipeline, routing: Routing, partitions: usize, query: &Arc<Query>) -> Pipeline {
     reader(input.schema.clone(), partitions, once(shuffle(input, partitions, routing, query)))

@@ -30,5 +30,5 @@ pub mod weights;
 pub mod wire;
 
 pub use bound::{Bound, position};
-pub use errors::{from_datafusion, to_datafusion};
+pub use errors::from_datafusion;
 pub use pipeline::{Batches, Pipeline};

@@ -7,14 +7,12 @@ use std::time::{Duration, Instant};
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
-use datafusion_physical_plan::ExecutionPlan;
 use favilla_common::Result;
 use favilla_functions::TaskState;
 use futures::stream::{self, BoxStream};
-use futures::{StreamExt, TryFutureExt, TryStreamExt};
+use futures::{StreamExt, TryStreamExt};
 
-use crate::tasks::Query;
-use crate::{batches, from_datafusion};
+use crate::batches;
 
 pub type Batches = BoxStream<'static, Result<RecordBatch>>;
 
@@ -76,19 +74,6 @@ impl Pipeline {
     pub fn rebatched(self) -> Self {
         Self::new(self.schema.clone(), self.partitions, move |partition| {
             batches::merge_small(self.open(partition), batches::BATCH_ROWS / 2)
-        })
-    }
-
-    /// The output of a DataFusion operator, with the field names of `schema`.
-    pub fn from_exec(exec: Arc<dyn ExecutionPlan>, schema: SchemaRef, query: &Arc<Query>) -> Self {
-        let (partitions, context) = (exec.properties().partitioning.partition_count(), query.task_context.clone());
-        Self::new(schema.clone(), partitions, move |partition| {
-            let (exec, context, schema) = (exec.clone(), context.clone(), schema.clone());
-            let batches = async move { exec.execute(partition, context) }.try_flatten_stream();
-            let relabel = move |batch: RecordBatch| {
-                batches::assemble(&schema, batch.columns()[..schema.fields().len()].to_vec(), batch.num_rows())
-            };
-            batches.map(move |batch| relabel(batch.map_err(from_datafusion)?)).boxed()
         })
     }
 }

@@ -9,7 +9,6 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::task::{Context, Poll};
 
 use arrow::array::RecordBatch;
-use datafusion_execution::TaskContext;
 use favilla_common::errors::{cancelled, internal};
 use favilla_common::{Result, interrupt};
 use favilla_events::Metric;
@@ -26,6 +25,9 @@ use crate::stages::{Report, RunningStage, count_shuffle_read, count_shuffle_writ
 use crate::store::Store;
 use crate::{Batches, Pipeline, memory};
 
+/// How many batches may wait for the client.
+pub const RESULT_BATCHES: usize = 4;
+
 /// How much a task may compute before its reader wants it.
 const READ_AHEAD_BATCHES: usize = 32;
 const READ_AHEAD_BYTES: usize = 32 << 20;
@@ -36,7 +38,6 @@ pub struct Query {
     pub slots: usize,
     /// How often a task may fail before the query does.
     pub max_task_failures: usize,
-    pub task_context: Arc<TaskContext>,
     pub disk: Disk,
     pub counters: Arc<TaskCounters>,
     /// Lets the owner wait until every task has stopped.

@@ -27,7 +27,6 @@ fn query(max_task_failures: usize, budget: Option<usize>) -> Arc<Query> {
     Arc::new(Query {
         slots: 2,
         max_task_failures,
-        task_context: Arc::default(),
         disk: crate::disk::Disk::new(&Default::default()),
         counters: Arc::default(),
         tracker: Default::default(),

@@ -4,7 +4,7 @@ use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
 
-use crate::Column;
+use crate::{Column, TableStatistics};
 
 /// One use of cached rows.
 #[derive(Clone, Debug)]
@@ -17,14 +17,14 @@ pub struct Cached {
 /// The rows are freed when this is dropped.
 pub struct CachedRows {
     pub partitions: usize,
-    pub rows: usize,
+    pub statistics: TableStatistics,
     /// What the backend finds them by.
     pub place: Box<dyn Any + Send + Sync>,
 }
 
 impl fmt::Debug for CachedRows {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} rows in {} partitions", self.rows, self.partitions)
+        write!(f, "{} rows in {} partitions", self.statistics.rows, self.partitions)
     }
 }
 

@@ -6,9 +6,9 @@ use arrow::array::RecordBatch;
 use favilla_common::errors::cancelled;
 use favilla_common::{Config, Fields, Result};
 use favilla_events::Events;
+use favilla_operators::Pipeline;
 use favilla_operators::stages::Report;
-use favilla_operators::tasks::{Query, catch_panic, received};
-use favilla_operators::{Pipeline, exchange};
+use favilla_operators::tasks::{Query, RESULT_BATCHES, catch_panic, received};
 use favilla_plan::{CachedRows, StorageLevel, WriteRequest};
 use favilla_sources::WriteJob;
 use futures::stream::BoxStream;
@@ -18,10 +18,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use crate::lowering::lower;
 use crate::settings::SERIALIZE_PLANS;
-use crate::{Compute, PhysicalPlan, QueryControl};
-
-/// How many batches may wait for the client.
-const RESULT_BATCHES: usize = 4;
+use crate::{Compute, PhysicalPlan, QueryControl, kept};
 
 pub struct LocalBackend {
     compute: Compute,
@@ -104,13 +101,14 @@ impl LocalBackend {
         let query = self.query("cache", config, &control)?;
         let (plan, config) = (plan.clone(), config.clone());
         let job = async move {
-            let keep =
-                async { exchange::keep(prepare(&plan, &config, &control, &query).await?, level.memory, &query).await };
+            let keep = async {
+                let rows = prepare(&plan, &config, &control, &query).await?;
+                kept::keep(rows, &plan, level, &config, &query).await
+            };
             let outcome = control.unless_cancelled(keep).await;
             finish(query, outcome)
         };
-        let (kept, rows) = self.compute.threads().spawn(job).await.unwrap_or_else(|_| Err(cancelled()))?;
-        Ok(CachedRows { partitions: kept.partitions, rows, place: Box::new(kept) })
+        self.compute.threads().spawn(job).await.unwrap_or_else(|_| Err(cancelled()))
     }
 
     fn query(&self, description: &str, config: &Config, control: &QueryControl) -> Result<Arc<Query>> {
@@ -130,7 +128,7 @@ fn finish<T>(query: Arc<Query>, outcome: Result<T>) -> Result<T> {
 
 /// The caller must hold the plan while it runs: workers fetch its large closures, which no copy carries.
 async fn prepare(plan: &PhysicalPlan, config: &Config, control: &QueryControl, query: &Arc<Query>) -> Result<Pipeline> {
-    let cached = plan.cached().filter_map(|(id, rows)| Some((id, rows.place.downcast_ref().cloned()?))).collect();
+    let cached = kept::readers(plan, &control.scan_context(), query);
     let is_copied = config.get(SERIALIZE_PLANS).unwrap_or(cfg!(debug_assertions));
     let plan = if is_copied { &PhysicalPlan::from_bytes(&plan.to_bytes()?)? } else { plan };
     lower(plan, config, control.scan_context(), query, cached).await

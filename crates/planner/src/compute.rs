@@ -54,7 +54,6 @@ impl Compute {
         Ok(Query {
             slots: self.slots,
             max_task_failures: 1,
-            task_context: Arc::default(),
             disk: Disk::new(config),
             counters: control.tasks.clone(),
             tracker: TaskTracker::new(),

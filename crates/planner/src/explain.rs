@@ -209,7 +209,11 @@ fn describe(node: &PhysicalNode) -> Line {
             Line::new("Sample", format!("{lower:?}, {upper:?}, {with_replacement}, {seed}"))
         }
         Operator::Coalesce => Line::new("Coalesce", partitions.to_string()),
-        Operator::Exchange(Exchange::Cached(_)) => Line::new("InMemoryTableScan", list(&node.output)),
+        Operator::Exchange(Exchange::Cached { selection, .. }) => {
+            let filters = selection.filters.iter().map(describe_expr).join(", ");
+            let filters = if filters.is_empty() { filters } else { format!(", [{filters}]") };
+            Line::new("InMemoryTableScan", format!("{}{filters}", list(&node.output)))
+        }
         Operator::Exchange(exchange) => Line::new("Exchange", partitioning(exchange, partitions)),
         Operator::Read { note } => Line::new("AQEShuffleRead", note.clone().unwrap_or_default()),
     }
@@ -224,7 +228,7 @@ fn partitioning(exchange: &Exchange, partitions: usize) -> String {
         }
         Exchange::RoundRobin => format!("RoundRobinPartitioning({partitions})"),
         Exchange::Range(keys) => format!("rangepartitioning({}, {partitions})", sort_keys(keys)),
-        Exchange::Reused | Exchange::Cached(_) | Exchange::Sampled { .. } => {
+        Exchange::Reused | Exchange::Cached { .. } | Exchange::Sampled { .. } => {
             format!("computed once for reuse, in {partitions} partitions")
         }
     }

@@ -8,6 +8,7 @@ mod backend;
 mod compute;
 mod control;
 mod explain;
+mod kept;
 mod lowering;
 mod physical;
 mod planning;

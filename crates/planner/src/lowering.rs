@@ -14,7 +14,7 @@ use favilla_operators::join::{Join, KeyIndex, KeyRequest};
 use favilla_operators::tasks::Query;
 use favilla_operators::{Batches, Pipeline, exchange, generate, leaves, narrow, routing, sample, sort};
 use favilla_plan::{Column, ColumnId, Expr, Side, SortKey, WindowCall};
-use favilla_sources::{KeyFilter, RuntimeFilter, ScanContext, ScanSpec, scan_exec};
+use favilla_sources::{KeyFilter, RuntimeFilter, ScanContext, ScanSpec, run_scan};
 use futures::TryStreamExt;
 use itertools::Itertools;
 
@@ -149,7 +149,7 @@ impl<'a> Lowering<'a> {
             }
             Operator::Exchange(Exchange::Range(keys)) => exchange::by_range(input(), columns, keys, partitions, query)?,
             Operator::Exchange(Exchange::Reused) => exchange::materialize(input(), query),
-            Operator::Exchange(Exchange::Cached(_)) => return Err(internal("Cached rows are not in this process")),
+            Operator::Exchange(Exchange::Cached { .. }) => return Err(internal("Cached rows are not in this process")),
             Operator::Exchange(Exchange::Broadcast | Exchange::Sampled { .. }) | Operator::Read { .. } => {
                 return Err(internal("A plan for a cluster was not cut into stages"));
             }
@@ -163,7 +163,7 @@ impl<'a> Lowering<'a> {
             RuntimeFilter { columns: columns.iter().map(|column| column.id).collect(), current: Arc::new(current) }
         };
         let context = ScanContext { runtime_filters: filters.iter().map(filter).collect(), ..self.scans.clone() };
-        Ok(Pipeline::from_exec(scan_exec(spec, context, self.config)?, schema_of(&spec.output), self.query).rebatched())
+        Ok(run_scan(spec, context, self.config)?.rebatched())
     }
 
     fn aggregate(&self, input: Pipeline, aggregation: &Aggregation, output: &[Column]) -> Result<Pipeline> {

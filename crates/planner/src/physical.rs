@@ -13,6 +13,7 @@ use favilla_operators::generate::Generator;
 use favilla_operators::join::JoinSpec;
 use favilla_plan::{CachedRows, Column, ColumnId, Expr, LocalData, Named, SortKey, WindowCall};
 use favilla_sources::ScanSpec;
+use favilla_sources::cached::Selection;
 use serde::{Deserialize, Serialize};
 
 /// The most partitions that one operator may have.
@@ -145,7 +146,11 @@ pub(crate) enum Exchange {
     /// Keeps the partitions, for the several nodes that read it.
     Reused,
     /// What an earlier query left with the backend. It has no input, and the rows stay with the driver's copy of the plan.
-    Cached(#[serde(skip)] Option<Arc<CachedRows>>),
+    Cached {
+        #[serde(skip)]
+        rows: Option<Arc<CachedRows>>,
+        selection: Selection,
+    },
     /// On a cluster: all partitions in order, for every executor.
     Broadcast,
     /// On a cluster: keeps the partitions, and samples their keys for the range exchange above.
@@ -204,16 +209,29 @@ impl PhysicalPlan {
     /// The nodes that read cached rows.
     pub(crate) fn cached(&self) -> impl Iterator<Item = (NodeId, &CachedRows)> {
         self.nodes.iter().enumerate().filter_map(|(id, node)| match &node.operator {
-            Operator::Exchange(Exchange::Cached(rows)) => Some((id, rows.as_deref()?)),
+            Operator::Exchange(Exchange::Cached { rows, .. }) => Some((id, rows.as_deref()?)),
             _ => None,
         })
+    }
+
+    /// Whether any one partition can be computed in a later query, and gives the same rows whatever spills then.
+    pub(crate) fn is_repeatable(&self) -> bool {
+        use Exchange::{Cached, Range, RoundRobin};
+        let varies = |node: &PhysicalNode| {
+            node.operator.depends_on_order()
+                || matches!(
+                    node.operator,
+                    Operator::Python(_) | Operator::Exchange(RoundRobin | Range(_) | Cached { .. })
+                )
+        };
+        !self.nodes.iter().any(varies)
     }
 
     /// A plan that can only be shown, and so does not keep cached rows from being freed.
     pub fn without_cached_rows(mut self) -> Self {
         if self.cached().next().is_some() {
             for node in Arc::make_mut(&mut self.nodes) {
-                if let Operator::Exchange(Exchange::Cached(rows)) = &mut node.operator {
+                if let Operator::Exchange(Exchange::Cached { rows, .. }) = &mut node.operator {
                     *rows = None;
                 }
             }
@@ -237,6 +255,18 @@ impl PhysicalNode {
 }
 
 impl Operator {
+    /// Whether it could give other rows if its input came in another order.
+    pub fn depends_on_order(&self) -> bool {
+        match self {
+            Self::Limit { .. } | Self::Sample { .. } | Self::Window { .. } => true,
+            Self::Python(python) if python.kept.is_none() => true,
+            Self::Sort { fetch, .. } => fetch.is_some(),
+            Self::Aggregate(aggregation) => !aggregation.aggregates.iter().all(crate::planning::is_order_blind),
+            Self::Local(_) | Self::Scan { .. } => false,
+            other => !other.clone().expressions_mut().iter().all(|expr| expr.is_deterministic()),
+        }
+    }
+
     /// Puts the values of subqueries in place of their columns.
     pub fn bind(&mut self, values: &HashMap<ColumnId, Value>) {
         let mut value =
@@ -280,7 +310,7 @@ impl Operator {
             | Self::Sample { .. }
             | Self::Coalesce
             | Self::Read { .. }
-            | Self::Exchange(Exchange::Cached(_))
+            | Self::Exchange(Exchange::Cached { .. })
             | Self::Exchange(Exchange::Single | Exchange::RoundRobin | Exchange::Reused | Exchange::Broadcast) => {
                 vec![]
             }

@@ -128,6 +128,11 @@ pub struct Portion {
 }
 
 impl Portion {
+    /// The shuffle, and the attempt at its map task.
+    pub fn origin(&self) -> (u32, u64) {
+        (self.format.shuffle, self.format.attempt)
+    }
+
     pub(crate) fn lost(&self, loss: Loss) -> Error {
         let Format { shuffle, attempt, .. } = self.format;
         let place = match &self.place {

@@ -19,6 +19,7 @@ use favilla_common::{Config, Result};
 use favilla_events::{Metric, meter};
 use favilla_link::Credentials;
 use favilla_operators::Batches;
+use favilla_operators::memory::{Reservation, buffer_bytes};
 use favilla_operators::packing::Decoder;
 use futures::{StreamExt, stream};
 use tokio::runtime::Handle;
@@ -59,10 +60,18 @@ impl Reader {
 
     /// The rows of `portions` in that order, one batch for each block. Nothing starts before the first poll.
     pub fn read(self: &Arc<Self>, portions: Vec<Portion>, schema: SchemaRef) -> Batches {
-        let piece_bytes = self.window_bytes.div_ceil(4).min(MAX_PIECE_BYTES);
+        let window_bytes = 2 * buffer_bytes(self.window_bytes.div_ceil(2) as usize) as u64;
+        let piece_bytes = window_bytes.div_ceil(4).min(MAX_PIECE_BYTES);
         let pieces: Pieces = Box::new(portions.into_iter().flat_map(move |portion| cut(portion, piece_bytes)));
-        let window =
-            Window { reader: self.clone(), rest: pieces.peekable(), started: VecDeque::new(), bytes: 0, requests: 0 };
+        let window = Window {
+            reader: self.clone(),
+            rest: pieces.peekable(),
+            started: VecDeque::new(),
+            bytes: 0,
+            max_bytes: window_bytes,
+            requests: 0,
+            memory: Reservation::for_buffers("a shuffle"),
+        };
         let blocks =
             Blocks { window, types: fingerprint(&schema), decoder: Decoder::new(schema), arrived: VecDeque::new() };
         stream::try_unfold(blocks, async |mut blocks| Ok(blocks.next().await?.map(|batch| (batch, blocks)))).boxed()
@@ -137,14 +146,16 @@ struct Window {
     /// Local pieces have no request: they are read when their turn comes.
     started: VecDeque<(Piece, Option<Fetch>)>,
     bytes: u64,
+    max_bytes: u64,
     requests: usize,
+    memory: Reservation,
 }
 
 impl Window {
     fn fill(&mut self) {
         let reader = &self.reader;
         while self.requests < MAX_REQUESTS
-            && let Some(piece) = self.rest.next_if(|piece| self.bytes + piece.bytes <= reader.window_bytes)
+            && let Some(piece) = self.rest.next_if(|piece| self.bytes + piece.bytes <= self.max_bytes)
         {
             let fetch = reader.remote_home(&piece.portion).map(|home| {
                 let ticket = ticket(&home.application, &piece.portion.format, &piece.ranges);
@@ -156,6 +167,7 @@ impl Window {
             });
             self.started.push_back((piece, fetch));
         }
+        self.memory.report(self.bytes as usize);
     }
 
     async fn next(&mut self) -> Result<Option<(Piece, Bytes)>> {

@@ -14,6 +14,7 @@ use favilla_common::errors::internal;
 use favilla_common::{Config, Result};
 use favilla_events::{Metric, meter};
 use favilla_operators::batches::{BATCH_ROWS, COLUMN_OVERHEAD_BYTES, compact, used_bytes};
+use favilla_operators::memory::{Reservation, buffer_bytes};
 use favilla_operators::packing::{Compression, Compressor, Encoder};
 
 use crate::block::{Format, HEADER_BYTES, Header, fingerprint};
@@ -43,6 +44,7 @@ pub struct Writer {
     compressor: Compressor,
     run: Run,
     file: Option<Draft>,
+    memory: Reservation,
 }
 
 impl Writer {
@@ -60,13 +62,13 @@ impl Writer {
         }
         let compression = Compression::new(config, COMPRESS);
         // One partition is in order as it comes, so holding its blocks gains nothing.
-        let run_bytes = if partitions == 1 { FILE_BUFFER_BYTES } else { RUN_BYTES };
+        let run_bytes = if partitions == 1 { FILE_BUFFER_BYTES } else { 2 * buffer_bytes(RUN_BYTES / 2) };
         Ok(Self {
             home: Arc::new(home.clone()),
             format: Format { shuffle, attempt, codec: compression.codec, types: 0 },
             partitions,
             inline_bytes,
-            gather_limit: GATHER_BYTES,
+            gather_limit: buffer_bytes(GATHER_BYTES),
             run_limit: run_bytes.max(inline_bytes),
             gathered: Vec::new(),
             gathered_bytes: 0,
@@ -74,6 +76,7 @@ impl Writer {
             compressor: Compressor::new(compression),
             run: Run::default(),
             file: None,
+            memory: Reservation::for_buffers("a shuffle"),
         })
     }
 
@@ -89,6 +92,7 @@ impl Writer {
         meter::time(Metric::ShuffleWriteTime, || {
             self.gathered_bytes +=
                 used_bytes(&batch) + rows * size_of::<u32>() + batch.num_columns() * COLUMN_OVERHEAD_BYTES;
+            self.memory.report(self.gathered_bytes + self.run.payloads.capacity());
             if self.gathered_bytes < self.gather_limit && self.targets.len() < self.partitions * BATCH_ROWS {
                 self.gathered.push(compact(batch)?);
                 return Ok(());

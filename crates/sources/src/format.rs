@@ -104,6 +104,11 @@ pub trait FileWriter: Send {
         0
     }
 
+    /// Writes out what is buffered, if the format can do that before its time.
+    fn flush(&mut self) -> Result<()> {
+        Ok(())
+    }
+
     /// What the driver should know about the rows so far.
     fn summary(&self) -> Option<String> {
         None

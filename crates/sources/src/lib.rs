@@ -1,15 +1,17 @@
 //! Reads and writes files.
 //!
 //! Reading has three steps: [`load`] lists files and finds their schema during analysis, [`plan_scan`] prunes them and
-//! cuts them into splits, and [`scan_exec`] reads the splits. Writing starts at [`WriteJob::begin`].
+//! cuts them into splits, and [`run_scan`] reads the splits. Writing starts at [`WriteJob::begin`].
 
 mod avro;
 mod binary_file;
 mod blocks;
 mod bucket;
+pub mod cached;
 pub mod declared;
 pub mod errors;
 mod evaluate;
+mod extent;
 pub mod format;
 pub mod guard;
 mod journal;
@@ -25,8 +27,9 @@ mod text;
 mod write;
 
 pub use bucket::in_bucket_order;
+pub use extent::Extent;
 pub use partition::{NULL_NAME, folder_name, unescape};
-pub use scan::{KeyFilter, Rows, RuntimeFilter, ScanContext, ScanSpec, Selector, load_rows, plan_scan, scan_exec};
+pub use scan::{KeyFilter, Rows, RuntimeFilter, ScanContext, ScanSpec, Selector, load_rows, plan_scan, run_scan};
 pub use table::load;
 pub use write::{WriteJob, WriteTask, WrittenFile, clear, create_folders};
 

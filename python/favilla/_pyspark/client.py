@@ -21,6 +21,8 @@ from favilla._pyspark.plans import PlanStore
 
 _CONFIG_READS = ("get", "get_with_default", "get_option", "get_all", "is_modifiable")
 _ACCUMULATORS = "__favilla_accumulators__"
+# The engine applies spark.driver.maxResultSize to the requests without this tag.
+STREAMED = "favilla.streamed"
 _WRITES = ("write_operation", "write_operation_v2")
 _CHANNEL_OPTIONS = [
     ("grpc.max_send_message_length", -1),
@@ -116,8 +118,12 @@ class Client(SparkConnectClient):
         request = super()._execute_plan_request_with_metadata(*args, **kwargs)
         # Ctrl-C interrupts by this id, which the 4.0 client sets only when it can reattach.
         request.operation_id = request.operation_id or str(uuid.uuid4())
-        request.tags.extend(jobs.request_tags())
+        request.tags.extend([STREAMED, *jobs.request_tags()])
         return request
+
+    def _execute_and_fetch(self, req: Any, *args: Any, **kwargs: Any) -> Any:
+        req.tags.remove(STREAMED)
+        return super()._execute_and_fetch(req, *args, **kwargs)
 
     def _execute_and_fetch_as_iterator(self, req: Any, *args: Any, **kwargs: Any) -> Iterator[Any]:
         results = super()._execute_and_fetch_as_iterator(req, *args, **kwargs)

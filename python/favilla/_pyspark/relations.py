@@ -19,6 +19,7 @@ from pyspark.util import PythonEvalType
 
 from favilla._classic.py4j import also_java
 from favilla._pyspark import plans
+from favilla._pyspark.client import STREAMED
 
 if TYPE_CHECKING:
     from favilla._pyspark.session import Session
@@ -125,19 +126,25 @@ class Relation:
         count: int | None = batch.column(0)[0].as_py()
         return count
 
-    def blocks(self) -> Iterator[tuple[int, bytes]]:
+    def blocks(self, streamed: bool) -> Iterator[tuple[int, bytes]]:
         node = self._node
         try:
-            for batch in self._batches(node.plan(self._session.client), node.observations):
+            for batch in self._batches(
+                node.plan(self._session.client), node.observations, streamed
+            ):
                 yield from zip(*(column.to_pylist() for column in batch.columns), strict=True)
         except PySparkException as error:
             error.__class__ = also_java(type(error))
             raise
 
-    def _batches(self, root: proto.Relation, observations: dict[str, Any]) -> Iterator[Any]:
+    def _batches(
+        self, root: proto.Relation, observations: dict[str, Any], streamed: bool = False
+    ) -> Iterator[Any]:
         client = self._session.client
         client.plans.release_unused()
         request = client._execute_plan_request_with_metadata()
+        if not streamed:
+            request.tags.remove(STREAMED)
         request.plan.root.CopyFrom(root)
         results = client._execute_and_fetch_as_iterator(request, observations)
         return (result for result in results if isinstance(result, pa.RecordBatch))

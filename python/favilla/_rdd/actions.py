@@ -50,10 +50,12 @@ class Actions(Core):
         """The DataFrame, if this RDD is nothing but its rows."""
         return None if self._steps else self._source.frame
 
-    def _run(self, only: Sequence[int] | None = None) -> Iterator[tasks.Block]:
+    def _run(
+        self, only: Sequence[int] | None = None, streamed: bool = False
+    ) -> Iterator[tasks.Block]:
         if only is None:
-            return self._as_blocks().blocks()
-        return self._relation(tasks.to_blocks, tasks.write_blocks, only=only).blocks()
+            return self._as_blocks().blocks(streamed)
+        return self._relation(tasks.to_blocks, tasks.write_blocks, only=only).blocks(streamed)
 
     def _collect_from(self, indices: Sequence[int]) -> list[Any]:
         found = collections.defaultdict(list)
@@ -69,10 +71,10 @@ class Actions(Core):
     def collect(self) -> list[Any]:
         if self._frame is not None:
             return list(self._frame.collect())
-        return list(self.toLocalIterator())
+        return list(tasks.unpickled(data for _, data in self._run()))
 
     def toLocalIterator(self, prefetchPartitions: bool = False) -> Iterator[Any]:
-        return tasks.unpickled(data for _, data in self._run())
+        return tasks.unpickled(data for _, data in self._run(streamed=True))
 
     def collectWithJobGroup(
         self, groupId: str, description: str, interruptOnCancel: bool = False

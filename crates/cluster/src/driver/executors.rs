@@ -10,7 +10,6 @@ use favilla_common::settings::{NETWORK_TIMEOUT, SHUFFLE_SERVICE};
 use favilla_deploy::ManagerEvent;
 use favilla_link::{Listener, Receiver, Sender};
 use favilla_planner::ClusterSize;
-use itertools::Itertools;
 use tokio::sync::mpsc;
 
 use super::Driver;
@@ -196,8 +195,10 @@ impl Driver {
     /// The executors of a worker share a folder, so any of them also clears up after one that has gone.
     pub(super) fn remove_output(&self, stage: StageId) {
         let executors = self.live_executors();
-        let folders = executors.iter().unique_by(|executor| (&executor.home.host, &executor.home.root));
-        folders.for_each(|executor| executor.remove_output(stage));
+        let mut folders = std::collections::HashSet::new();
+        for executor in &executors {
+            executor.remove_output(stage, folders.insert((&executor.home.host, &executor.home.root)));
+        }
     }
 
     pub(super) fn size(&self) -> ClusterSize {

@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use favilla_common::errors::{cancelled, internal};
 use favilla_common::{Config, Result};
-use favilla_plan::CachedRows;
+use favilla_plan::{CachedRows, StorageLevel};
 use favilla_planner::stages::Written;
 use favilla_planner::{PhysicalPlan, QueryControl};
 use favilla_shuffle::MapOutput;
+use favilla_sources::cached::Summary;
 
 use super::ClusterBackend;
 use super::query::Query;
@@ -34,14 +35,20 @@ impl Kept {
 
 impl ClusterBackend {
     /// Runs the plan, and leaves each partition with the executor that computed it.
-    pub async fn keep(&self, plan: &PhysicalPlan, config: &Config, control: QueryControl) -> Result<CachedRows> {
+    pub async fn keep(
+        &self,
+        plan: &PhysicalPlan,
+        level: StorageLevel,
+        config: &Config,
+        control: QueryControl,
+    ) -> Result<CachedRows> {
         // Later queries run its lost tasks, whatever has become of this request.
         let lasting = QueryControl { cancellation: Default::default(), ..control.clone() };
         let query = Query::new(&self.driver, "cache", plan, config, lasting);
-        let work = async move { query.end(control.unless_cancelled(query.keep()).await) };
+        let work = async move { query.end(control.unless_cancelled(query.keep(level.memory)).await) };
         let kept = self.threads.spawn(work).await.unwrap_or_else(|_| Err(cancelled()))?;
-        let rows = kept.maps.iter().map(|map| map.size(0).rows as usize).sum();
-        Ok(CachedRows { partitions: kept.maps.len(), rows, place: Box::new(kept) })
+        let statistics = Summary::statistics(&kept.stage.summaries());
+        Ok(CachedRows { partitions: kept.maps.len(), statistics, place: Box::new(kept) })
     }
 
     /// False once a part was lost and could not be computed again as it was.

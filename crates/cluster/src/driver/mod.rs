@@ -21,7 +21,7 @@ use favilla_deploy::{Application, ClusterManager, Master};
 use favilla_events::Events;
 use favilla_link::{Credentials, Listener};
 use favilla_operators::Batches;
-use favilla_operators::tasks::{catch_panic, received};
+use favilla_operators::tasks::{RESULT_BATCHES, catch_panic, received};
 use favilla_plan::WriteRequest;
 use favilla_planner::{ClusterSize, PhysicalPlan, QueryControl};
 use favilla_shuffle::Reader;
@@ -37,9 +37,6 @@ use self::stage::Stage;
 use crate::job_files::{self, JobFile};
 use crate::protocol::StageId;
 use crate::settings::{DRIVER_BIND_ADDRESS, DRIVER_HOST, DRIVER_PORT};
-
-/// How many batches may wait for the client.
-const RESULT_BATCHES: usize = 4;
 
 pub struct ClusterBackend {
     /// Taken only when dropped.

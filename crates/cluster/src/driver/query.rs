@@ -9,6 +9,9 @@ use favilla_common::errors::{cancelled, internal};
 use favilla_common::{Config, Error, Fields, Result};
 use favilla_events::Job;
 use favilla_operators::Batches;
+use favilla_operators::disk::Disk;
+use favilla_operators::memory::buffer_bytes;
+use favilla_operators::store::Store;
 use favilla_operators::tasks::{catch_panic, received};
 use favilla_plan::WriteRequest;
 use favilla_planner::stages::{self, Role, StagedPlan};
@@ -44,7 +47,7 @@ type Sender = mpsc::Sender<Result<RecordBatch>>;
 enum Destination<'a> {
     Driver,
     Files(&'a WriteTask),
-    LaterQueries,
+    LaterQueries { in_memory: bool },
 }
 
 pub(super) struct Query {
@@ -115,11 +118,11 @@ impl Query {
         Ok(outputs.into_iter().flat_map(files).collect())
     }
 
-    pub async fn keep(self: &Arc<Self>) -> Result<Kept> {
+    pub async fn keep(self: &Arc<Self>, in_memory: bool) -> Result<Kept> {
         let mut tries = 0;
         loop {
             let attempt = async {
-                let stage = self.run_to_result(Destination::LaterQueries).await?.0;
+                let stage = self.run_to_result(Destination::LaterQueries { in_memory }).await?.0;
                 stage.written().await.map(|written| Kept::new(stage, written))
             };
             match attempt.await {
@@ -151,11 +154,12 @@ impl Query {
         loop {
             for mut planned in plan.ready() {
                 let (key, role) = (planned.key, planned.role);
-                if let (Role::Result, Destination::LaterQueries) = (role, destination) {
-                    planned.role = Role::Exchange;
-                }
                 let sink = match (role, destination) {
                     (Role::Result, Destination::Files(task)) => Sink::Files(Box::new(task.clone())),
+                    (Role::Result, Destination::LaterQueries { in_memory }) => {
+                        planned.role = Role::Exchange;
+                        Sink::Cache { in_memory }
+                    }
                     _ => Sink::Shuffle { inline_bytes: inline_bytes(&planned) },
                 };
                 let stage = Stage::new(self, planned, sink, &stages)?;
@@ -179,7 +183,7 @@ impl Query {
 }
 
 fn inline_bytes(stage: &stages::Stage) -> usize {
-    if stage.role == Role::Exchange { 0 } else { INLINE_TASK_BYTES.min(INLINE_BYTES / stage.tasks) }
+    if stage.role == Role::Exchange { 0 } else { INLINE_TASK_BYTES.min(buffer_bytes(INLINE_BYTES) / stage.tasks) }
 }
 
 /// Runs a stage, and gives the rows of each partition as soon as those before it are through.
@@ -221,8 +225,9 @@ async fn send_partition(
     let driver = &stage.query.driver;
     let mut batches = driver.reader.read(output.portion(0..1).into_iter().collect(), stage.schema().to_schema()?);
     if output.size(0).memory_bytes <= HELD_BYTES {
-        batches = match batches.try_collect::<Vec<_>>().await {
-            Ok(held) => futures::stream::iter(held).map(Ok).boxed(),
+        let store = Store::new("a task's result", &Disk::new(&stage.query.config));
+        batches = match store.write_all(batches).await {
+            Ok(held) => Store::read(held),
             Err(error) => {
                 let failure = FetchFailure::of(&error).ok_or_else(|| error.clone())?;
                 driver.fetch_failed(failure, &error);

@@ -106,8 +106,8 @@ impl Remote {
         }
     }
 
-    pub fn remove_output(&self, stage: StageId) {
-        self.link.send(ToExecutor::RemoveOutput { stage });
+    pub fn remove_output(&self, stage: StageId, with_files: bool) {
+        self.link.send(ToExecutor::RemoveOutput { stage, with_files });
     }
 
     /// `None` while it has a task.

@@ -9,6 +9,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use arrow::datatypes::Schema;
 use async_trait::async_trait;
@@ -56,6 +57,14 @@ pub(super) enum Avoid {
     /// These executors, unless there are no others.
     IfPossible(Vec<String>),
     Always(String),
+    /// All but this executor, until the wait is over.
+    AllBut(String, Arc<Wait>),
+}
+
+/// How long tasks wait for the executor that they prefer. It starts anew whenever one of them gets its turn there.
+pub(super) struct Wait {
+    pub patience: Duration,
+    pub since: Mutex<Instant>,
 }
 
 /// A task's turn on an executor, which may have gone meanwhile. Dropping it frees the slot.
@@ -123,8 +132,12 @@ impl Scheduler {
     }
 
     pub fn set_usable(&self, executors: HashSet<String>) {
-        let any = executors.iter().next().cloned();
         *self.slots.usable.lock() = executors;
+        self.look_again();
+    }
+
+    pub fn look_again(&self) {
+        let any = self.slots.usable.lock().iter().next().cloned();
         // An empty report is the one public way to make it look at its queue again.
         if let Some(executor_id) = any {
             self.slots.reports.send(UpdateTaskStatusParams { executor_id, task_status: vec![] }).ok();
@@ -161,6 +174,12 @@ impl Request {
             // Nobody waits for these any more, and any slot can pass over them.
             _ if self.placements.is_closed() => usable.clone(),
             Avoid::Always(executor) => without(std::slice::from_ref(executor)),
+            Avoid::AllBut(preferred, wait)
+                if usable.contains(preferred) && wait.since.lock().elapsed() < wait.patience =>
+            {
+                [preferred.clone()].into()
+            }
+            Avoid::AllBut(..) => usable.clone(),
             Avoid::IfPossible(avoided) if usable.iter().all(|id| avoided.contains(id)) => usable.clone(),
             Avoid::IfPossible(avoided) => without(avoided),
         }
@@ -189,6 +208,11 @@ impl TaskLauncher for Slots {
                     status,
                     ..Default::default()
                 };
+                if let Avoid::AllBut(preferred, wait) = &request.avoid
+                    && *preferred == executor.id
+                {
+                    *wait.since.lock() = Instant::now();
+                }
                 let is_speculative = matches!(request.avoid, Avoid::Always(_));
                 let (executor, reports) = (executor.id.clone(), self.reports.clone());
                 request.placements.send(Placement { task, executor, is_speculative, status, reports }).ok();
@@ -265,8 +289,6 @@ impl ClusterState for Slots {
 
 #[cfg(test)]
 mod tests {
-    use std::time::Duration;
-
     use super::*;
 
     type Placements = mpsc::UnboundedReceiver<Placement>;
@@ -339,6 +361,20 @@ mod tests {
             held = next(placed).await;
             assert!(held.is_some());
         }
+    }
+
+    #[tokio::test]
+    async fn a_task_waits_for_the_executor_that_it_prefers_but_not_for_ever() {
+        let scheduler = cluster(&["a", "b"]).await;
+        let wait = Arc::new(Wait { patience: Duration::from_secs(60), since: Instant::now().into() });
+        let mut placed = submit(&scheduler, 5, Avoid::AllBut("b".into(), wait.clone())).await;
+        for _ in 0..3 {
+            assert_eq!(next(&mut placed).await.unwrap().executor, "b");
+        }
+        let _busy = next(&mut placed).await;
+        *wait.since.lock() -= wait.patience;
+        scheduler.look_again();
+        assert_eq!(next(&mut placed).await.unwrap().executor, "a");
     }
 
     #[tokio::test]

@@ -12,6 +12,7 @@ use favilla_common::errors::internal;
 use favilla_common::{Error, Result};
 use favilla_planner::stages::{self, Part, Role, StageKey, Written};
 use favilla_shuffle::{FetchFailure, Home, MapOutput, Portion};
+use favilla_sources::cached::Summary;
 use futures::FutureExt;
 use futures::future::{BoxFuture, try_join_all};
 use itertools::Itertools;
@@ -36,6 +37,8 @@ pub(super) struct Stage {
     /// Whether the driver reads it, and no other stage.
     pub is_result: bool,
     reads: Vec<(Arc<Stage>, Vec<Part>)>,
+    /// For each task, the read and the part of the cached rows that it should run beside.
+    cached_parts: Vec<Option<(usize, usize)>>,
     enough_rows: Option<usize>,
     state: Mutex<State>,
     has_output: Notify,
@@ -78,6 +81,7 @@ impl Stage {
         let stages::Stage { name, plan, tasks, reads, enough_rows, role, .. } = planned;
         let reads = reads.into_iter().map(|read| (earlier[&read.source].clone(), read.parts)).collect_vec();
         let shapes = reads.iter().map(|(source, parts)| (source.schema(), parts.len())).collect();
+        let cached_parts = (0..tasks).map(|task| plan.cached_part(task)).collect();
         let work = StageWork { plan, config: query.config.clone(), reads: shapes, sink }.encode()?;
         if work.0.len() >= favilla_link::MAX_MESSAGE_BYTES - 1024 {
             let limit = format_args!("{} MiB", favilla_link::MAX_MESSAGE_BYTES >> 20);
@@ -93,6 +97,7 @@ impl Stage {
             work,
             is_result: role != Role::Exchange,
             reads,
+            cached_parts,
             enough_rows,
             state: Mutex::new(State { tasks, wanted, schema, suspects: HashSet::new(), failure: None }),
             has_output: Notify::new(),
@@ -108,6 +113,22 @@ impl Stage {
 
     pub fn has_failed(&self) -> bool {
         self.state.lock().failure.is_some()
+    }
+
+    /// The executor that computed the cached rows which a task reads.
+    pub fn preferred_executor(&self, task: usize) -> Option<String> {
+        let (read, part) = self.cached_parts[task]?;
+        let (source, parts) = &self.reads[read];
+        Some(source.state.lock().tasks[parts.get(part)?.maps.start].executor.clone())
+    }
+
+    /// Of the cached rows that its tasks wrote.
+    pub fn summaries(&self) -> Vec<Summary> {
+        let summary = |task: &Task| match task.output.as_ref()? {
+            TaskOutput::Rows { summary, .. } => summary.clone(),
+            TaskOutput::Files(_) => None,
+        };
+        self.state.lock().tasks.iter().filter_map(summary).collect()
     }
 
     /// Known once a task has finished.

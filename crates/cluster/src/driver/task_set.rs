@@ -1,6 +1,6 @@
 //! One attempt at a stage: runs its missing tasks, retries those that fail and doubles those that lag.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
@@ -12,12 +12,12 @@ use tokio::sync::mpsc;
 
 use super::Driver;
 use super::remote::{Outcome, Remote, Report};
-use super::scheduler::{Avoid, Placement, Request};
+use super::scheduler::{Avoid, Placement, Request, Wait};
 use super::stage::Stage;
 use crate::errors::{input_missing, no_executors, task_lost};
 use crate::protocol::AttemptId;
 use crate::settings::{
-    EXECUTOR_TIMEOUT, MAX_TASK_FAILURES, SPECULATION, SPECULATION_DURATION, SPECULATION_INTERVAL,
+    EXECUTOR_TIMEOUT, LOCALITY_WAIT, MAX_TASK_FAILURES, SPECULATION, SPECULATION_DURATION, SPECULATION_INTERVAL,
     SPECULATION_MIN_RUNTIME, SPECULATION_MULTIPLIER, SPECULATION_QUANTILE,
 };
 
@@ -42,6 +42,8 @@ pub(super) struct TaskSet<'a> {
     lacks_input: bool,
     /// Since when there has been no executor, and when that is next worth a warning.
     starving: Option<(Instant, Duration)>,
+    /// Set once a task prefers an executor.
+    locality: Option<Arc<Wait>>,
     placements: mpsc::UnboundedSender<Placement>,
     reports: mpsc::UnboundedSender<Report>,
 }
@@ -78,6 +80,7 @@ impl<'a> TaskSet<'a> {
             durations: vec![],
             lacks_input: false,
             starving: None,
+            locality: None,
             placements,
             reports,
         };
@@ -103,6 +106,9 @@ impl<'a> TaskSet<'a> {
                 _ = ticks.tick() => {
                     self.check_for_executors()?;
                     self.speculate().await?;
+                    if self.queued > 0 && self.locality.is_some() {
+                        self.driver.scheduler.look_again();
+                    }
                 }
             }
         }
@@ -115,10 +121,21 @@ impl<'a> TaskSet<'a> {
         }
         let batch = MIN_BATCH.max(self.driver.size().cores);
         if self.queued < batch {
-            let tasks = self.unqueued.drain(..batch.min(self.unqueued.len())).collect();
-            self.queue(tasks, Avoid::IfPossible(vec![])).await?;
+            let mut by_executor = BTreeMap::<_, Vec<_>>::new();
+            for task in self.unqueued.drain(..batch.min(self.unqueued.len())) {
+                by_executor.entry(self.stage.preferred_executor(task)).or_default().push(task);
+            }
+            for (preferred, tasks) in by_executor {
+                let avoid = preferred.map_or(Avoid::IfPossible(vec![]), |id| Avoid::AllBut(id, self.wait()));
+                self.queue(tasks, avoid).await?;
+            }
         }
         Ok(())
+    }
+
+    fn wait(&mut self) -> Arc<Wait> {
+        let new = || Wait { patience: self.driver.config.get(LOCALITY_WAIT).0, since: Instant::now().into() }.into();
+        self.locality.get_or_insert_with(new).clone()
     }
 
     async fn queue(&mut self, tasks: Vec<usize>, avoid: Avoid) -> Result<()> {

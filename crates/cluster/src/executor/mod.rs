@@ -1,5 +1,6 @@
 //! An executor process: does what its driver says until the connection ends.
 
+mod copies;
 mod task;
 
 use std::collections::HashMap;
@@ -12,18 +13,20 @@ use favilla_common::errors::internal;
 use favilla_common::settings::{LOCAL_DIR, SHUFFLE_SERVICE};
 use favilla_common::{Config, Result};
 use favilla_deploy::ExecutorLaunch;
-use favilla_deploy::settings::EXECUTOR_MEMORY;
+use favilla_deploy::settings::{EXECUTOR_MEMORY, EXECUTOR_OVERHEAD};
 use favilla_events::meter;
 use favilla_events::notice::Notices;
 use favilla_link::{Credentials, Receiver, Sender};
 use favilla_operators::stages::Attempt;
 use favilla_planner::{Compute, Limits, QueryControl};
 use favilla_shuffle::{Home, Portion, Reader, Service};
+use itertools::Itertools;
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
+use self::copies::Copies;
 use self::task::Stage;
 use crate::errors::input_missing;
 use crate::protocol::{AttemptId, Blob, StageId, ToDriver, ToExecutor};
@@ -37,6 +40,7 @@ struct Executor {
     home: Home,
     compute: Compute,
     reader: Arc<Reader>,
+    copies: Copies,
     running: Mutex<HashMap<AttemptId, CancellationToken>>,
     requests: AtomicU64,
     locating: Mutex<HashMap<u64, oneshot::Sender<Option<Vec<Portion>>>>>,
@@ -62,8 +66,7 @@ async fn serve(launch: ExecutorLaunch) -> Result<()> {
     let (driver, mut orders) = favilla_link::connect(&launch.driver, &credentials, PATIENCE).await?;
     driver.send(ToDriver::Hello { id: launch.id });
     let mut config = welcome(&mut orders).await?;
-    // That is the driver's.
-    config.unset(LOCAL_DIR.key());
+    config.set(LOCAL_DIR.key(), &launch.local_folders.iter().map(|folder| folder.display()).join(","))?;
     let mut home = launch.shuffle;
     let mut _own_service = None;
     if !config.get(SHUFFLE_SERVICE) {
@@ -77,9 +80,11 @@ async fn serve(launch: ExecutorLaunch) -> Result<()> {
             &config,
             EXECUTOR_MEMORY.key(),
             Some(Memory(launch.memory_bytes)),
+            config.get(EXECUTOR_OVERHEAD),
             launch.cores,
         )?)?,
         reader: Reader::new(&credentials, home.host.clone(), Handle::current(), &config)?,
+        copies: Copies::default(),
         driver,
         config,
         home: home.clone(),
@@ -133,9 +138,12 @@ impl Executor {
                 let forgotten = stages.remove(&stage);
                 tokio::task::spawn_blocking(move || drop(forgotten));
             }
-            ToExecutor::RemoveOutput { stage } => {
-                let home = self.home.clone();
-                tokio::task::spawn_blocking(move || home.remove(stage));
+            ToExecutor::RemoveOutput { stage, with_files } => {
+                let (home, copies) = (self.home.clone(), self.copies.remove(stage));
+                tokio::task::spawn_blocking(move || {
+                    drop(copies);
+                    with_files.then(|| home.remove(stage))
+                });
             }
             ToExecutor::File(_) | ToExecutor::Welcome(_) => return Err(internal("An executor was welcomed twice")),
         }

@@ -21,8 +21,6 @@ pub struct Executor {
     pub host: IpAddr,
     /// Its working folder.
     pub folder: PathBuf,
-    /// Its `TMPDIR`, so that what it spills is removed however it ends.
-    pub temporary: PathBuf,
     /// Without one, it writes to this process's standard error.
     pub log: Option<PathBuf>,
 }
@@ -41,16 +39,18 @@ impl Executor {
             reason += &format!("; its log is {} on {}", log.display(), self.host);
         }
         let lived = started.elapsed();
-        let _ = tokio::task::spawn_blocking(move || folders::remove(&self.temporary)).await;
+        let _ =
+            tokio::task::spawn_blocking(move || self.launch.local_folders.iter().for_each(|it| folders::remove(it)))
+                .await;
         Exit { reason, lived, killed }
     }
 
     async fn start_and_wait(&self, mut leash: watch::Receiver<()>) -> Result<ExitStatus, Box<dyn Error + Send + Sync>> {
-        for folder in [&self.folder, &self.temporary, &self.launch.shuffle.folder()] {
+        for folder in [&self.folder, &self.launch.shuffle.folder()].into_iter().chain(&self.launch.local_folders) {
             folders::create(folder)?;
         }
         let mut command = self.binary.command("executor", &self.folder);
-        command.env("TMPDIR", &self.temporary);
+        command.env("TMPDIR", &self.launch.local_folders[0]);
         match &self.log {
             Some(log) => command.stdout(process::open_log(log)?).stderr(process::open_log(log)?),
             // A driver's standard output belongs to its program.

@@ -70,6 +70,8 @@ struct Node {
     /// Where others reach this worker's shuffle service.
     address: SocketAddr,
     scratch: Claim,
+    /// In the other folders of `spark.local.dir`.
+    more_scratch: Vec<Claim>,
     work_folder: PathBuf,
     cleanup_age: Option<Duration>,
     /// The applications with files here, each with its folder of working folders.
@@ -95,10 +97,11 @@ impl Worker {
         let dialer = Dialer::new(&options.master, secret, config)?;
         let (master, mut messages) = dialer.dial(Duration::MAX).await?;
 
-        let local = local_folders(config).swap_remove(0);
-        let scratch = Claim::scratch(&local)?;
+        let local = local_folders(config);
+        let mut more_scratch = local.iter().map(|folder| Claim::scratch(folder)).collect::<Result<Vec<_>>>()?;
+        let scratch = more_scratch.remove(0);
         let mut tasks = JoinSet::new();
-        tasks.spawn_blocking(move || folders::sweep_scratch(&local));
+        tasks.spawn_blocking(move || local.iter().for_each(|folder| folders::sweep_scratch(folder)));
         let (facing, root) = (messages.local_address().ip(), scratch.path.join("shuffle"));
         let bind = options.host.unwrap_or(facing);
         let service = Service::start(root, bind, options.port, &dialer.credentials).await;
@@ -117,6 +120,7 @@ impl Worker {
             cleanup_age: (kept.is_some() && config.get(CLEANUP_ENABLED)).then(|| config.get(CLEANUP_AGE).0),
             work_folder: kept.unwrap_or_else(|| scratch.path.join("work")),
             scratch,
+            more_scratch,
             applications: BTreeMap::new(),
             ending: BTreeSet::new(),
             executors: BTreeMap::new(),
@@ -163,8 +167,8 @@ impl Worker {
         }
         node.executors.clear();
         node.drivers.clear();
-        node.tasks.join_all().await;
-        let _ = spawn_blocking(move || folders::remove(&node.scratch.path)).await;
+        std::mem::take(&mut node.tasks).join_all().await;
+        let _ = spawn_blocking(move || node.all_scratch().for_each(folders::remove)).await;
     }
 }
 
@@ -266,6 +270,10 @@ impl Node {
         }
     }
 
+    fn all_scratch(&self) -> impl Iterator<Item = &std::path::Path> {
+        [&self.scratch].into_iter().chain(&self.more_scratch).map(|claim| claim.path.as_path())
+    }
+
     fn launch_executor(&mut self, key: ExecutorKey, driver: String, resources: Resources) -> Result<()> {
         let (application, id) = (&key.application, key.number.to_string());
         let claim = Claim::new(inside(&self.work_folder, application)?)?;
@@ -276,10 +284,10 @@ impl Node {
         let executor = Executor {
             binary: self.binary.clone(),
             host: self.address.ip(),
-            temporary: self.scratch.path.join(format!("{application}-{id}")),
             log: self.options.work_folder.is_some().then(|| folder.join("stderr")),
             folder,
             launch: ExecutorLaunch {
+                local_folders: self.all_scratch().map(|folder| folder.join(format!("{application}-{id}"))).collect(),
                 id,
                 driver,
                 secret: self.dialer.secret.clone(),

@@ -16,7 +16,7 @@ use favilla_common::Result;
 use favilla_common::errors::cancelled;
 use favilla_optimizer::Estimator;
 use favilla_plan::unresolved::Relation;
-use favilla_plan::{Cached, CachedRows, Column, Plan, StorageLevel};
+use favilla_plan::{Cached, CachedRows, Column, Plan, StorageLevel, TableStatistics};
 use parking_lot::Mutex;
 
 use self::matching::{Found, Pattern, substitute};
@@ -96,6 +96,8 @@ impl Context {
 
     /// The query's rows as a leaf, which has none of its plan. They last as long as anything refers to them.
     pub fn checkpoint(&self, query: &Analyzed, level: StorageLevel, eager: bool) -> Result<Relation> {
+        // Its sources may go, so it is never dropped to be computed again.
+        let level = StorageLevel { disk: true, ..level };
         let slot = Slot { level, source: query.plan().clone(), outline: None, rows: None.into() };
         let rows = if eager {
             self.filled_rows(&slot)?
@@ -153,9 +155,9 @@ impl Context {
 
     /// Stands for rows that have yet to be computed.
     fn unfilled(&self, slot: Arc<Slot>) -> Arc<CachedRows> {
-        let rows = Estimator::default().estimate(&slot.source).rows as usize;
+        let statistics = TableStatistics { rows: Estimator::default().estimate(&slot.source).rows, columns: vec![] };
         let partitions = favilla_planner::parallelism(self.config(), self.session.engine.backend.cluster_size());
-        Arc::new(CachedRows { partitions, rows, place: Box::new(slot) })
+        Arc::new(CachedRows { partitions, statistics, place: Box::new(slot) })
     }
 
     fn current_pattern(&self, query: &Analyzed) -> Result<Pattern> {

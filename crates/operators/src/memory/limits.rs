@@ -66,7 +66,15 @@ pub struct Limits {
 
 impl Limits {
     /// `memory` is the value of `setting`. Without one, or above it, the limit is most of the machine's memory.
-    pub fn new(config: &Config, setting: &'static str, memory: Option<Memory>, slots: usize) -> Result<Self> {
+    ///
+    /// An `overhead` adds to the limit, but nothing to the region.
+    pub fn new(
+        config: &Config,
+        setting: &'static str,
+        memory: Option<Memory>,
+        overhead: Option<Memory>,
+        slots: usize,
+    ) -> Result<Self> {
         let (fraction, storage_fraction) = (config.get(FRACTION), config.get(STORAGE_FRACTION));
         for (key, value) in [(FRACTION.key(), fraction), (STORAGE_FRACTION.key(), storage_fraction)] {
             if !(0.0..=1.0).contains(&value) {
@@ -79,7 +87,8 @@ impl Limits {
         let off_heap = off_heap.min(most - heap);
         let region = ((heap - RESERVED_BYTES.min(heap / 4)) as f64 * fraction) as usize + off_heap;
         let storage_floor = (region as f64 * storage_fraction) as usize;
-        Ok(Self { total: heap + off_heap, region, storage_floor, slots: slots.max(1), setting })
+        let overhead = overhead.map_or(0, |overhead| overhead.0).min(most - heap - off_heap);
+        Ok(Self { total: heap + off_heap + overhead, region, storage_floor, slots: slots.max(1), setting })
     }
 
     /// The most that can be counted at all, when nothing is left to spill.
@@ -95,12 +104,18 @@ mod tests {
     #[test]
     fn off_heap_memory_adds_to_the_limit_and_the_region() {
         let mut config = Config::default();
-        let limits = |config: &Config| Limits::new(config, "", Some(Memory(264 << 20)), 2).unwrap();
+        let limits = |config: &Config| Limits::new(config, "", Some(Memory(264 << 20)), None, 2).unwrap();
         config.set(OFF_HEAP_SIZE.key(), "100m").unwrap();
         assert_eq!((limits(&config).total >> 20, limits(&config).region >> 20), (264, 120));
         config.set(OFF_HEAP.key(), "true").unwrap();
         let Limits { total, region, storage_floor, .. } = limits(&config);
         assert_eq!([total, region, storage_floor].map(|bytes| bytes >> 20), [364, 220, 110]);
+    }
+
+    #[test]
+    fn an_overhead_adds_to_the_limit_alone() {
+        let limits = Limits::new(&Config::default(), "", Some(Memory(264 << 20)), Some(Memory(36 << 20)), 2).unwrap();
+        assert_eq!((limits.total >> 20, limits.region >> 20), (300, 120));
     }
 
     #[test]

@@ -26,6 +26,8 @@ const NAMED_CONSUMERS: usize = 3;
 pub enum Tier {
     /// Only its owner frees it.
     Execution,
+    /// Small buffers that cannot spill. They take room from blocks and the cache, but none from operators.
+    Buffers,
     /// Rows that wait for a later step. They are evicted first.
     Blocks,
     /// Evicted down to the storage floor.
@@ -36,6 +38,11 @@ pub enum Tier {
 pub trait Evict: Send + Sync {
     /// Frees at least `bytes` if it can, and says how many it freed. Any thread that reserves memory may call it.
     fn evict(&self, bytes: usize) -> usize;
+
+    /// Holders with an earlier use go first.
+    fn last_use(&self) -> u64 {
+        0
+    }
 }
 
 struct Manager {
@@ -46,7 +53,7 @@ struct Manager {
 
 #[derive(Default)]
 struct Ledger {
-    by_tier: [usize; 3],
+    by_tier: [usize; 4],
     by_name: HashMap<&'static str, usize>,
     /// How many reservations of operators hold anything.
     operators: usize,
@@ -78,6 +85,11 @@ pub fn register(tier: Tier, holder: Weak<dyn Evict>) {
     holders.push((tier, holder));
 }
 
+/// Evicts cached rows whose [`Evict::last_use`] is before `than`, until `wanted` more bytes fit.
+pub fn evict_older(wanted: usize, than: u64) {
+    manager().make_room_from(wanted, 0, than);
+}
+
 /// The bytes that are held for `tier` now.
 pub fn held(tier: Tier) -> usize {
     manager().ledger.lock().by_tier[tier as usize]
@@ -88,7 +100,9 @@ fn manager() -> &'static Manager {
     if let Some(own) = tests::MANAGER.get() {
         return own;
     }
-    MANAGER.get_or_init(|| Manager::new(Limits::new(&Config::default(), "", None, 1).expect("the defaults are valid")))
+    MANAGER.get_or_init(|| {
+        Manager::new(Limits::new(&Config::default(), "", None, None, 1).expect("the defaults are valid"))
+    })
 }
 
 impl Manager {
@@ -98,6 +112,10 @@ impl Manager {
 
     /// Evicts until `wanted` more bytes fit in the region, or only `kept_cache` is left to evict.
     fn make_room(&self, wanted: usize, kept_cache: usize) {
+        self.make_room_from(wanted, kept_cache, u64::MAX);
+    }
+
+    fn make_room_from(&self, wanted: usize, kept_cache: usize, used_before: u64) {
         for (tier, kept) in [(Tier::Blocks, 0), (Tier::Cache, kept_cache)] {
             let ledger = self.ledger.lock();
             let excess = (ledger.total() + wanted).saturating_sub(self.limits.region);
@@ -108,7 +126,9 @@ impl Manager {
             }
             // The newest blocks are those that will be read last.
             let holders = self.holders.lock().clone();
-            for holder in holders.iter().rev().filter(|(own, _)| *own == tier).filter_map(|(_, weak)| weak.upgrade()) {
+            let holders = holders.iter().rev().filter(|(own, _)| *own == tier).filter_map(|(_, weak)| weak.upgrade());
+            let holders = holders.map(|holder| (holder.last_use(), holder)).filter(|(used, _)| *used < used_before);
+            for (_, holder) in holders.sorted_by_key(|(used, _)| *used) {
                 excess = excess.saturating_sub(holder.evict(excess));
                 if excess == 0 {
                     break;
@@ -130,7 +150,7 @@ impl Ledger {
 
     /// The most that an operator may hold. It leaves a third of what is free to those that ask after it.
     fn allowance(&self, own: usize, limits: &Limits) -> usize {
-        let [execution, _, cache] = self.by_tier;
+        let [execution, _, _, cache] = self.by_tier;
         let free = limits.region.saturating_sub(execution - own + cache.min(limits.storage_floor));
         self.guarantee(limits).max(free / 3 * 2)
     }
@@ -143,7 +163,7 @@ impl Ledger {
     }
 }
 
-fn mebibytes(bytes: usize) -> String {
+pub fn mebibytes(bytes: usize) -> String {
     format!("{:.1} MiB", bytes as f64 / f64::from(1 << 20))
 }
 
@@ -160,6 +180,10 @@ impl Reservation {
     /// For an operator. The name reads well in a sentence, as `a sort` does.
     pub fn new(name: &'static str) -> Self {
         Self::in_tier(name, Tier::Execution)
+    }
+
+    pub fn for_buffers(name: &'static str) -> Self {
+        Self::in_tier(name, Tier::Buffers)
     }
 
     pub fn in_tier(name: &'static str, tier: Tier) -> Self {
@@ -180,7 +204,7 @@ impl Reservation {
         let mut ledger = manager.ledger.lock();
         let fits = match self.tier {
             Tier::Execution => self.bytes + bytes <= ledger.allowance(self.bytes, &manager.limits),
-            Tier::Blocks | Tier::Cache => ledger.total() + bytes <= manager.limits.region,
+            Tier::Buffers | Tier::Blocks | Tier::Cache => ledger.total() + bytes <= manager.limits.region,
         };
         if fits {
             self.record(&mut ledger, self.bytes + bytes);
@@ -194,7 +218,8 @@ impl Reservation {
     pub fn grow(&mut self, bytes: usize) -> Result<()> {
         let (manager, size) = (self.manager, self.bytes.saturating_add(bytes));
         let (limits, mut ledger) = (&manager.limits, manager.ledger.lock());
-        let spare = limits.ceiling().checked_sub(ledger.by_tier[Tier::Execution as usize].saturating_add(bytes));
+        let [execution, buffers, ..] = ledger.by_tier;
+        let spare = limits.ceiling().checked_sub((execution + buffers).saturating_add(bytes));
         // A small request does not fail for what another query holds.
         if spare.is_none() && size > limits.total / 32 {
             let (needed, total) = (mebibytes(size), mebibytes(limits.total));
@@ -204,6 +229,15 @@ impl Reservation {
         drop(ledger);
         manager.make_room(0, limits.storage_floor.min(spare.unwrap_or(0)));
         Ok(())
+    }
+
+    /// For a buffer that keeps itself small, with [`buffer_bytes`]. Others make room for it, and it never fails.
+    pub fn report(&mut self, size: usize) {
+        self.shrink_to(size);
+        if size > self.bytes {
+            self.record(&mut self.manager.ledger.lock(), size);
+            self.manager.make_room(0, self.manager.limits.storage_floor);
+        }
     }
 
     /// [`Self::try_grow`] to a size, which may also be smaller.

@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use favilla_common::DataType;
 use favilla_common::stack::grow;
-use favilla_plan::{Aggregate, Column, ColumnId, Expand, Expr, Kind, Named, Node, Plan, Range, Scan};
+use favilla_plan::{Aggregate, Column, ColumnId, Expand, Expr, Kind, Named, Node, Plan, Range, TableStatistics};
 use hashbrown::HashMap;
 use itertools::Itertools;
 
@@ -130,9 +130,11 @@ impl Estimator {
         let inputs = plan.node().inputs().into_iter().map(|input| self.estimate(input)).collect_vec();
         let at_most = |rows: f64, fetch: Option<usize>| fetch.map_or(rows, |fetch| rows.min(fetch as f64));
         match (plan.node(), inputs.as_slice()) {
-            (Node::Scan(scan), _) => of_scan(scan),
+            (Node::Scan(scan), _) => {
+                of_table(&scan.table.statistics, scan.columns.iter().map(|(at, column)| (*at, column)))
+            }
             (Node::Local(local), _) => Estimate::new(local.data.rows() as f64, []),
-            (Node::Cached(cached), _) => Estimate::new(cached.rows.rows as f64, []),
+            (Node::Cached(cached), _) => of_table(&cached.rows.statistics, cached.columns.iter().enumerate()),
             (Node::Range(range), _) => of_range(range),
             (Node::Shared(shared), _) => {
                 let body = self.estimate(&shared.plan);
@@ -165,11 +167,11 @@ impl Estimator {
     }
 }
 
-fn of_scan(scan: &Scan) -> Estimate {
-    let statistics = &scan.table.statistics;
-    let (rows, table) = (statistics.rows.max(1.0), scan.columns.first().map(|(_, column)| column.id));
-    let columns = scan.columns.iter().map(|(position, column)| {
-        let known = statistics.columns.get(*position).cloned().unwrap_or_default();
+/// Each column comes with its position in the table.
+fn of_table<'a>(statistics: &TableStatistics, columns: impl Iterator<Item = (usize, &'a Column)> + Clone) -> Estimate {
+    let (rows, table) = (statistics.rows.max(1.0), columns.clone().next().map(|(_, column)| column.id));
+    let columns = columns.map(|(position, column)| {
+        let known = statistics.columns.get(position).cloned().unwrap_or_default();
         (column.id, ColumnEstimate { table, ..ColumnEstimate::recorded(&known, &column.data_type, rows) })
     });
     Estimate::new(rows, columns)

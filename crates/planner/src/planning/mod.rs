@@ -189,7 +189,7 @@ impl<'a> Planner<'a> {
                 Node::Scan(scan) => self.scan(scan, &[], demand),
                 Node::Local(local) => Ok(self.local(local, demand)),
                 Node::Range(range) => Ok(self.range(range, demand)),
-                Node::Cached(cached) => Ok(self.cached(cached, demand)),
+                Node::Cached(cached) => Ok(self.cached(cached, &[], demand)),
                 Node::Shared(shared) => self.shared(shared, demand),
                 Node::Recursive(_) => Err(favilla_common::errors::internal("A recursion was planned before it ran")),
                 Node::Project(project) => self.project(project, demand),

@@ -109,7 +109,12 @@ impl Planner<'_> {
         {
             return self.scan(scan, filter.condition.conjuncts(), demand);
         }
-        let input = self.node(&filter.input, &below)?;
+        let input = match without_picks(&filter.input).node() {
+            Node::Cached(cached) if filter.condition.is_deterministic() && !below.needs(&FILE_NAME) => {
+                self.cached(cached, filter.condition.conjuncts(), &below)
+            }
+            _ => self.node(&filter.input, &below)?,
+        };
         Ok(self.keep(input, &filter.condition, demand))
     }
 
@@ -204,6 +209,14 @@ impl Planner<'_> {
         let input = self.node(input, &Demand { partitions: Partitions::Visible, ..demand.below(input, []) })?;
         let output = self.output(&input).to_vec();
         Ok(self.extend(input, Operator::Sample { lower, upper, with_replacement, seed }, output))
+    }
+}
+
+/// The plan below the projections that only leave out columns.
+fn without_picks(plan: &Plan) -> &Plan {
+    match plan.node() {
+        Node::Project(project) if project.items.iter().all(Named::is_pass_through) => without_picks(&project.input),
+        _ => plan,
     }
 }
 

@@ -149,7 +149,7 @@ impl Cut<'_> {
         };
         match exchange {
             Exchange::Single | Exchange::Broadcast => Copied { id: self.whole(id), open_reads },
-            Exchange::Reused | Exchange::Cached(_) | Exchange::Sampled { .. } => {
+            Exchange::Reused | Exchange::Cached { .. } | Exchange::Sampled { .. } => {
                 let of_map = |map| Part { maps: map..map + 1, partitions: 0..1 };
                 Copied { id: self.read(id, (0..self.plan.written[&id].maps.len()).map(of_map).collect()), open_reads }
             }
@@ -179,7 +179,13 @@ impl Cut<'_> {
 
     fn read(&mut self, exchange: NodeId, parts: Vec<Part>) -> NodeId {
         let (node, output) = (self.nodes.len(), self.plan.nodes[exchange].output.clone());
-        self.nodes.push(PhysicalNode::new(Operator::Read { note: None }, vec![], output, parts.len()));
+        let operator = match self.plan.exchange(exchange) {
+            Some(Exchange::Cached { selection, .. }) => {
+                Operator::Exchange(Exchange::Cached { rows: None, selection: selection.clone() })
+            }
+            _ => Operator::Read { note: None },
+        };
+        self.nodes.push(PhysicalNode::new(operator, vec![], output, parts.len()));
         self.reads.push(CutRead { node, exchange, parts, note: None });
         node
     }

@@ -58,7 +58,7 @@ impl StagedPlan {
     /// Called when either side of `join` has been written.
     pub(super) fn revise_join(&mut self, join: NodeId, links: &Links) {
         let Some((probe, build)) = self.sides(join).filter(|_| self.config.get(ADAPTIVE_ENABLED)) else { return };
-        let Operator::Join { ref spec, broadcast, hinted: false, probe_weight, .. } = self.nodes[join].operator else {
+        let Operator::Join { ref spec, broadcast, hinted, probe_weight, .. } = self.nodes[join].operator else {
             return;
         };
         let (Some(build_size), spec) = (self.size_of(build), spec.clone()) else { return };
@@ -69,6 +69,8 @@ impl StagedPlan {
             if can_shuffle && self.exchange(build).is_some_and(is_broadcast) && rules.is_far_too_large(rows, bytes) {
                 self.shuffle_both(join, &spec, probe, build);
             }
+            return;
+        } else if hinted {
             return;
         }
         let Some(probe_size) = self.size_of(probe) else {

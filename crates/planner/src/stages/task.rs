@@ -9,10 +9,12 @@ use favilla_operators::routing::{self, EncodedKey, KeySampler, Routing};
 use favilla_operators::tasks::Query;
 use favilla_plan::{Column, Expr, SortKey};
 use favilla_sources::ScanContext;
+use favilla_sources::cached::Selection;
 use serde::{Deserialize, Serialize};
 
 use crate::lowering::Lowering;
-use crate::physical::{FilterSource, NodeId, Operator, PhysicalPlan};
+use crate::physical::{Exchange, FilterSource, NodeId, Operator, PhysicalNode, PhysicalPlan};
+use crate::planning::arrange;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct StagePlan {
@@ -86,15 +88,38 @@ impl StagePlan {
 
     /// Whether a task could give other rows, or send them elsewhere, if its input came in another order.
     pub fn depends_on_order(&self) -> bool {
-        let depends = |operator: &Operator| match operator {
-            Operator::Limit { .. } | Operator::Sample { .. } | Operator::Window { .. } => true,
-            Operator::Python(python) if python.kept.is_none() => true,
-            Operator::Sort { fetch, .. } => fetch.is_some(),
-            Operator::Aggregate(aggregation) => !aggregation.aggregates.iter().all(crate::planning::is_order_blind),
-            Operator::Local(_) | Operator::Scan { .. } => false,
-            other => !other.clone().expressions_mut().iter().all(|expr| expr.is_deterministic()),
-        };
-        matches!(self.output, Output::RoundRobin { .. }) || self.plan.nodes.iter().any(|node| depends(&node.operator))
+        matches!(self.output, Output::RoundRobin { .. })
+            || self.plan.nodes.iter().any(|node| node.operator.depends_on_order())
+    }
+
+    /// What one of the stage's reads takes, if it is of cached rows.
+    pub fn selection(&self, read: usize) -> Option<&Selection> {
+        match &self.plan.nodes[self.reads[read]].operator {
+            Operator::Exchange(Exchange::Cached { selection, .. }) => Some(selection),
+            _ => None,
+        }
+    }
+
+    /// The read and the part of the first cached rows that a task needs.
+    pub fn cached_part(&self, task: usize) -> Option<(usize, usize)> {
+        let (nodes, mut id, mut partition) = (&self.plan.nodes, self.plan.root, task);
+        loop {
+            let PhysicalNode { operator, inputs, partitions, .. } = &nodes[id];
+            id = match operator {
+                Operator::Exchange(Exchange::Cached { .. }) => {
+                    return Some((self.reads.iter().position(|&read| read == id)?, partition));
+                }
+                Operator::Union => *inputs.iter().find(|&&input| {
+                    partition.checked_sub(nodes[input].partitions).map(|rest| partition = rest).is_none()
+                })?,
+                Operator::Coalesce => {
+                    partition = partition * nodes[inputs[0]].partitions / partitions;
+                    inputs[0]
+                }
+                Operator::Join { spec, .. } => arrange(spec.build, inputs[0], inputs[1]).0,
+                _ => *inputs.first()?,
+            };
+        }
     }
 
     fn columns(&self) -> &[Column] {

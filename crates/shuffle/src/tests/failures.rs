@@ -3,7 +3,6 @@
 use std::time::Duration;
 use std::{fs, io};
 
-use favilla_operators::{from_datafusion, to_datafusion};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::time::timeout;
 
@@ -39,7 +38,7 @@ async fn a_missing_file_or_that_of_another_attempt_is_lost_output() {
     fs::rename(site.home.file(SHUFFLE, 1), site.home.file(SHUFFLE, 2)).unwrap();
     for (output, host) in outputs.iter().flat_map(|output| [(output, HERE), (output, ELSEWHERE)]) {
         let error = failure_of(&site, host, &[], output).await;
-        assert_lost(&from_datafusion(to_datafusion(error)), output.attempt(), false);
+        assert_lost(&error, output.attempt(), false);
     }
 }
 

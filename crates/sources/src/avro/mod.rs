@@ -24,8 +24,6 @@ use crate::scan::{Rows, Selector};
 use crate::settings::{IGNORE_CORRUPT_FILES, option_or};
 use crate::store::{InputFile, Location};
 
-/// A batch ends early once it has been decoded from this many bytes.
-const BATCH_BYTES: usize = 32 << 20;
 /// The rows that are decoded between two looks at that size.
 const ROWS_AT_A_TIME: usize = 256;
 
@@ -162,7 +160,7 @@ impl SplitReader {
 
     fn fill(&mut self) -> Result<()> {
         let (mut rows, mut bytes) = (0, 0);
-        while rows < BATCH_ROWS && bytes < BATCH_BYTES {
+        while rows < BATCH_ROWS && bytes < favilla_operators::batches::batch_bytes() {
             if self.rows_left == 0 {
                 if self.position < self.block.len() {
                     return Err(damaged("a block has more bytes than its rows use"));

@@ -56,7 +56,7 @@ impl Footer {
         // The page index may join it later, with a second copy of the rest.
         let bytes = 4 * footer.metadata().memory_size();
         let mut cache = CACHE.lock();
-        if cache.bytes + bytes > MAX_CACHED_BYTES {
+        if cache.bytes + bytes > MAX_CACHED_BYTES.min(favilla_operators::memory::limits().total / 16) {
             let older_half = cache.footers.len().div_ceil(2);
             cache.bytes -= cache.footers.drain(..older_half).map(|(_, (_, bytes))| bytes).sum::<usize>();
         }

@@ -15,7 +15,6 @@ use parquet::schema::types::{SchemaDescriptor, Type, TypePtr};
 use super::footer::{Footer, decoded_field};
 use super::matching::Stored;
 use super::pages::Pages;
-use crate::format::BATCH_ROWS;
 use crate::store::InputFile;
 
 /// Each batch has one column: the top-level field that holds `stored`, with no other leaves.
@@ -25,6 +24,7 @@ pub fn reader(
     group: usize,
     stored: &Stored,
     rows: Option<RowSelection>,
+    batch_rows: usize,
 ) -> Result<ParquetRecordBatchReader> {
     let all = footer.arrow.parquet_schema();
     let top = all.get_column_root_ptr(stored.leaves[0]);
@@ -36,7 +36,7 @@ pub fn reader(
     let mask = ProjectionMask::leaves(&schema, stored.leaves.iter().map(|leaf| leaf - first_leaf));
     let levels = parquet_to_arrow_field_levels(&schema, mask, Some(&decoded))?;
     let chunks = Chunks { input, metadata: footer.metadata(), group: footer.metadata().row_group(group), first_leaf };
-    ParquetRecordBatchReader::try_new_with_row_groups(&levels, &chunks, BATCH_ROWS, rows)
+    ParquetRecordBatchReader::try_new_with_row_groups(&levels, &chunks, batch_rows, rows)
 }
 
 fn with_bytes(node: &TypePtr) -> TypePtr {

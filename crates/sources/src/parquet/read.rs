@@ -10,6 +10,7 @@ use arrow::datatypes::DataType as Arrow;
 use favilla_common::layout::arrow_type;
 use favilla_common::{Field, Result, Value};
 use favilla_functions::arrays;
+use favilla_operators::batches::batch_bytes;
 use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, RowSelection};
 use parquet::file::metadata::RowGroupMetaData;
 
@@ -53,6 +54,7 @@ struct Group {
     index: usize,
     first_row: u64,
     rows: usize,
+    window_rows: usize,
     /// The numbers of the windows to read, ascending, or else all are read.
     windows: Option<Vec<usize>>,
     /// How many of them have been started.
@@ -120,12 +122,18 @@ impl SplitReader {
             }
         }
 
+        let leaves = file.columns.iter().flat_map(|column| match column {
+            Wanted::Stored(stored) => &stored.leaves[..],
+            Wanted::Missing(_) => &[],
+        });
+        let bytes: f64 = leaves.clone().map(|&leaf| metadata.column(leaf).uncompressed_size() as f64).sum();
+        let window_rows = ((rows as f64 * batch_bytes() as f64 / bytes) as usize).clamp(1, BATCH_ROWS);
         let mut windows: Option<Vec<usize>> = None;
-        for column in self.selector.tested_columns().into_iter().filter(|_| rows > BATCH_ROWS) {
+        for column in self.selector.tested_columns().into_iter().filter(|_| rows > window_rows) {
             if let Some(pages) = summarizer(column).and_then(|summarizer| summarizer.pages(&file.input, index)) {
                 let passing = pages.into_iter().filter(|(_, bounds)| self.selector.may_pass(column, bounds));
                 let mut kept: Vec<_> =
-                    passing.flat_map(|(rows, _)| rows.start / BATCH_ROWS..rows.end.div_ceil(BATCH_ROWS)).collect();
+                    passing.flat_map(|(rows, _)| rows.start / window_rows..rows.end.div_ceil(window_rows)).collect();
                 kept.dedup();
                 kept.retain(|window| windows.as_ref().is_none_or(|earlier| earlier.binary_search(window).is_ok()));
                 windows = Some(kept);
@@ -134,16 +142,13 @@ impl SplitReader {
         if windows.as_ref().is_some_and(Vec::is_empty) {
             return None;
         }
-        let leaves = file.columns.iter().flat_map(|column| match column {
-            Wanted::Stored(stored) => &stored.leaves[..],
-            Wanted::Missing(_) => &[],
-        });
         let ranges = leaves.map(|&leaf| metadata.column(leaf).byte_range());
         file.input.prefetch(ranges.map(|(start, length)| start..start + length));
         Some(Group {
             index,
             first_row,
             rows,
+            window_rows,
             windows,
             started: 0,
             readers: file.columns.iter().map(|_| None).collect(),
@@ -180,8 +185,8 @@ impl Group {
     /// The rows of the window that is read after `position` others.
     fn window(&self, position: usize) -> Option<Range<usize>> {
         let start =
-            self.windows.as_ref().map_or(Some(position), |windows| windows.get(position).copied())? * BATCH_ROWS;
-        (start < self.rows).then(|| start..self.rows.min(start + BATCH_ROWS))
+            self.windows.as_ref().map_or(Some(position), |windows| windows.get(position).copied())? * self.window_rows;
+        (start < self.rows).then(|| start..self.rows.min(start + self.window_rows))
     }
 
     fn open(&self, file: &File, stored: &Stored) -> Result<Reader> {
@@ -192,7 +197,10 @@ impl Group {
         }
         let ranges = (0..).map_while(|position| self.window(position));
         let rows = self.windows.is_some().then(|| RowSelection::from_consecutive_ranges(ranges, self.rows));
-        Ok(Reader::General(general::reader(input, footer, self.index, stored, rows).map_err(damaged)?, 0))
+        Ok(Reader::General(
+            general::reader(input, footer, self.index, stored, rows, self.window_rows).map_err(damaged)?,
+            0,
+        ))
     }
 }
 

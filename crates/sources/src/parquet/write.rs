@@ -212,6 +212,10 @@ impl FileWriter for Writer {
         self.bytes(ArrowColumnWriter::memory_size)
     }
 
+    fn flush(&mut self) -> Result<()> {
+        self.close_group().map_err(write_failed)
+    }
+
     fn finish(mut self: Box<Self>) -> Result<()> {
         self.close_group().map_err(write_failed)?;
         self.file.into_inner().map_err(write_failed)?.flush().map_err(write_failed)

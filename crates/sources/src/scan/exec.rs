@@ -1,21 +1,18 @@
-//! Runs a scan as a DataFusion operator. Each partition reads its splits in order, on the thread that polls it.
+//! Runs a scan. Each partition reads its splits in order, on the thread that polls it.
 
-use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use arrow::array::RecordBatch;
 use arrow::compute::BatchCoalescer;
-use arrow::datatypes::SchemaRef;
-use datafusion_common::DataFusionError;
-use datafusion_execution::{SendableRecordBatchStream, TaskContext};
-use datafusion_physical_plan::ExecutionPlan;
-use datafusion_physical_plan::stream::RecordBatchStreamAdapter;
-use datafusion_physical_plan::streaming::{PartitionStream, StreamingTableExec};
-use favilla_common::errors::{cancelled, internal};
+use favilla_common::errors::cancelled;
 use favilla_common::{Config, Error, ErrorClass, Result};
 use favilla_events::{Metric, meter};
-use futures::TryStreamExt;
+use favilla_operators::batches::{batch_bytes, used_bytes};
+use favilla_operators::memory::Reservation;
+use favilla_operators::weights::bounded;
+use favilla_operators::{Pipeline, narrow};
+use futures::{StreamExt, TryStreamExt, stream};
 use tokio_util::sync::CancellationToken;
 
 use super::{Failure, Rows, RuntimeFilter, ScanSpec, Selector};
@@ -37,7 +34,7 @@ pub struct ScanContext {
     pub input_bytes: Arc<AtomicU64>,
 }
 
-pub fn scan_exec(spec: &ScanSpec, context: ScanContext, config: &Config) -> Result<Arc<dyn ExecutionPlan>> {
+pub fn run_scan(spec: &ScanSpec, context: ScanContext, config: &Config) -> Result<Pipeline> {
     let format = format::lookup(Some(&spec.format), config)?;
     let scan = Arc::new(RunningScan {
         format,
@@ -48,17 +45,15 @@ pub fn scan_exec(spec: &ScanSpec, context: ScanContext, config: &Config) -> Resu
         config: store::configured(config, &spec.options),
         context,
     });
-    let partition = |index| Arc::new(Partition { scan: scan.clone(), index }) as Arc<dyn PartitionStream>;
-    let partitions = (0..spec.partition_count()).map(partition).collect();
-    let exec = StreamingTableExec::try_new(
-        scan.selector.layout.output_schema.clone(),
-        partitions,
-        None,
-        [],
-        false,
-        spec.limit,
-    );
-    Ok(Arc::new(exec.map_err(internal)?))
+    let (schema, limit) = (scan.selector.layout.output_schema.clone(), spec.limit);
+    let open = move |partition| {
+        let batches = stream::try_unfold(Task::new(&scan, partition), |mut task| async {
+            Ok::<_, Error>(task.next().await?.map(|batch| (batch, task)))
+        });
+        batches.map_ok(|batch| stream::iter(bounded(batch, usize::MAX).map(Ok))).try_flatten().boxed()
+    };
+    let rows = Pipeline::new(schema, spec.partition_count(), open);
+    Ok(if limit.is_some() { narrow::limit(rows, 0, limit) } else { rows })
 }
 
 struct RunningScan {
@@ -112,43 +107,6 @@ fn naming_file(error: Error, url: &str) -> Error {
     }
 }
 
-struct Partition {
-    scan: Arc<RunningScan>,
-    index: usize,
-}
-
-impl fmt::Debug for Partition {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.scan.spec.partitions[self.index].fmt(f)
-    }
-}
-
-impl PartitionStream for Partition {
-    fn schema(&self) -> &SchemaRef {
-        &self.scan.selector.layout.output_schema
-    }
-
-    fn execute(&self, _: Arc<TaskContext>) -> SendableRecordBatchStream {
-        let task = Task {
-            scan: self.scan.clone(),
-            partition: self.index,
-            split: 0,
-            opener: Opener::new(),
-            input: None,
-            rows: None,
-            small: BatchCoalescer::new(self.schema().clone(), BATCH_ROWS),
-            large: None,
-        };
-        let batches = futures::stream::try_unfold(task, |mut task| async {
-            Ok::<_, Error>(task.next().await?.map(|batch| (batch, task)))
-        });
-        Box::pin(RecordBatchStreamAdapter::new(
-            self.schema().clone(),
-            batches.map_err(|error| DataFusionError::External(Box::new(error))),
-        ))
-    }
-}
-
 struct Task {
     scan: Arc<RunningScan>,
     partition: usize,
@@ -157,15 +115,35 @@ struct Task {
     input: Option<InputFile>,
     rows: Option<Rows>,
     small: BatchCoalescer,
+    small_bytes: usize,
     /// Comes after the rows in `small`.
     large: Option<RecordBatch>,
+    memory: Reservation,
 }
 
 impl Task {
+    fn new(scan: &Arc<RunningScan>, partition: usize) -> Self {
+        Self {
+            scan: scan.clone(),
+            partition,
+            split: 0,
+            opener: Opener::new(),
+            input: None,
+            rows: None,
+            small: BatchCoalescer::new(scan.selector.layout.output_schema.clone(), BATCH_ROWS),
+            small_bytes: 0,
+            large: None,
+            memory: Reservation::for_buffers("a scan"),
+        }
+    }
+
     async fn next(&mut self) -> Result<Option<RecordBatch>> {
         let scan = self.scan.clone();
         loop {
             if let Some(batch) = self.small.next_completed_batch().or_else(|| self.large.take()) {
+                let fetched = self.input.as_ref().map_or(0, InputFile::buffered_bytes);
+                self.memory.report(used_bytes(&batch) + fetched);
+                self.small_bytes = 0;
                 return Ok(Some(batch));
             }
             let Some(split) = scan.spec.partitions[self.partition].get(self.split) else {
@@ -179,7 +157,11 @@ impl Task {
             match guarded(|| self.read(split)) {
                 Ok(Some(batch)) if batch.num_rows() == 0 => {}
                 Ok(Some(batch)) if batch.num_rows() < SMALL_BATCH_ROWS && scan.spec.limit.is_none() => {
+                    self.small_bytes += used_bytes(&batch);
                     self.small.push_batch(batch)?;
+                    if self.small_bytes >= batch_bytes() / 2 {
+                        self.small.finish_buffered_batch()?;
+                    }
                 }
                 Ok(Some(batch)) => {
                     self.small.finish_buffered_batch()?;

@@ -19,7 +19,7 @@ use std::sync::Arc;
 use arrow::array::ArrayRef;
 use arrow::buffer::BooleanBuffer;
 pub use deleted::load_rows;
-pub use exec::{ScanContext, scan_exec};
+pub use exec::{ScanContext, run_scan};
 use favilla_common::{Config, Fields, Options, Result, Value};
 use favilla_plan::{Column, ColumnId, Expr, FieldPath, Scan};
 pub use metadata::whole_millis;

@@ -96,6 +96,11 @@ impl InputFile {
         if let Content::Store(object) = &self.open.content { object.failure() } else { None }
     }
 
+    /// What has been fetched from a store and is still held.
+    pub fn buffered_bytes(&self) -> usize {
+        if let Content::Store(object) = &self.open.content { object.buffered_bytes() } else { 0 }
+    }
+
     /// Announces the ranges that will be read next. A store starts to send them.
     pub fn prefetch(&self, ranges: impl IntoIterator<Item = Range<u64>>) {
         if let Content::Store(object) = &self.open.content {

@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 
 use bytes::{Bytes, BytesMut};
 use favilla_common::{Error, Result};
+use favilla_operators::memory::buffer_bytes;
 use futures::FutureExt;
 use futures::future::{BoxFuture, Shared};
 use object_store::{Error as StoreError, GetOptions, ObjectMeta, ObjectStoreExt};
@@ -22,8 +23,8 @@ pub const MAX_REQUEST_BYTES: u64 = 8 << 20;
 /// Ranges that lie closer than this are fetched together.
 const MAX_GAP_BYTES: u64 = 512 << 10;
 /// How much one announcement may fetch, and how much is kept of what was not announced.
-const MAX_ANNOUNCED_BYTES: u64 = 256 << 20;
-const MAX_UNANNOUNCED_BYTES: u64 = 32 << 20;
+const MAX_ANNOUNCED_BYTES: usize = 256 << 20;
+const MAX_UNANNOUNCED_BYTES: usize = 32 << 20;
 
 pub struct Object {
     source: Arc<Source>,
@@ -95,12 +96,18 @@ impl Object {
         self.failure.get().cloned()
     }
 
+    pub fn buffered_bytes(&self) -> usize {
+        let pieces = self.pieces.lock();
+        let all = pieces.announced.iter().flatten().chain(&pieces.unannounced);
+        all.map(|piece| (piece.range.end - piece.range.start) as usize).sum()
+    }
+
     /// Starts to fetch ranges that will be read soon.
     pub fn announce(&self, ranges: Vec<Range<u64>>) {
         let (mut pieces, mut total) = (self.pieces.lock(), 0);
         let requests = coalesce(ranges, self.source.meta.size).into_iter().take_while(|range| {
             total += range.end - range.start;
-            total <= MAX_ANNOUNCED_BYTES
+            total <= 2 * buffer_bytes(MAX_ANNOUNCED_BYTES / 2) as u64
         });
         let known = |range: &Range<u64>| pieces.at(range.start).filter(|piece| piece.range.end >= range.end).cloned();
         let new = requests.map(|range| known(&range).unwrap_or_else(|| self.fetch(range))).collect();
@@ -147,7 +154,7 @@ impl Object {
         let end = position.saturating_add(length.max(MIN_REQUEST_BYTES)).min(self.source.meta.size);
         let piece = self.fetch(position.min(end.saturating_sub(MIN_REQUEST_BYTES))..end);
         let mut held: u64 = pieces.unannounced.iter().map(|piece| piece.range.end - piece.range.start).sum();
-        while held > MAX_UNANNOUNCED_BYTES
+        while held > 2 * buffer_bytes(MAX_UNANNOUNCED_BYTES / 2) as u64
             && let Some(oldest) = pieces.unannounced.pop_front()
         {
             held -= oldest.range.end - oldest.range.start;

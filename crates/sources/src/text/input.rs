@@ -18,8 +18,6 @@ use crate::store::InputFile;
 
 pub const CHUNK_BYTES: u64 = 256 << 10;
 pub const MAX_RECORD_BYTES: usize = 1 << 30;
-/// Keeps a batch of long records small.
-const BATCH_BYTES: usize = 16 << 20;
 /// Holds an XML declaration.
 const HEAD_BYTES: u64 = 200;
 
@@ -213,7 +211,7 @@ impl TextInput {
 
     /// Whether enough text was taken for a batch since this last said so.
     pub fn fills_batch(&mut self) -> bool {
-        self.batch_bytes >= BATCH_BYTES && std::mem::take(&mut self.batch_bytes) > 0
+        self.batch_bytes >= favilla_operators::batches::batch_bytes() && std::mem::take(&mut self.batch_bytes) > 0
     }
 
     pub fn is_exhausted(&self) -> bool {

@@ -6,6 +6,7 @@ use arrow::row::{RowConverter, SortField};
 use favilla_common::layout::arrow_type;
 use favilla_common::{Config, DataType, Field, Result, raw_text};
 use favilla_functions::{cast_array, semantics};
+use favilla_operators::batches::{batch_bytes, compact};
 use favilla_plan::Semantics;
 use foldhash::HashMap;
 use indexmap::IndexSet;
@@ -81,6 +82,7 @@ impl Sorter {
             });
             self.rows[destination].push((self.batches.len(), row));
         }
+        let data = compact(data)?;
         self.held_rows += data.num_rows();
         self.held_bytes += data.get_array_memory_size() + data.num_rows() * size_of::<(usize, usize)>();
         self.batches.push(data);
@@ -119,10 +121,11 @@ impl Sorter {
     /// Empties the sorter. Gives each destination with its rows, in the order in which they came.
     pub fn drain(&mut self) -> impl Iterator<Item = Result<(&Destination, RecordBatch)>> {
         let batches = std::mem::take(&mut self.batches);
+        let batch_rows = (batch_bytes() * self.held_rows / self.held_bytes.max(1)).clamp(1, BATCH_ROWS);
         (self.held_rows, self.held_bytes) = (0, 0);
-        let pieces = self.destinations.iter().zip(&mut self.rows).flat_map(|(path, rows)| {
+        let pieces = self.destinations.iter().zip(&mut self.rows).flat_map(move |(path, rows)| {
             let rows = std::mem::take(rows);
-            let step = rows.len().div_ceil((rows.len() / BATCH_ROWS).max(1)).max(1);
+            let step = rows.len().div_ceil((rows.len() / batch_rows).max(1)).max(1);
             rows.chunks(step).map(|rows| (path, rows.to_vec())).collect_vec()
         });
         pieces.map(move |(path, mut rows)| {

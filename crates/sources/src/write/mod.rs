@@ -1,7 +1,6 @@
 //! The driver's side of a write: checks the request, applies the save mode, and commits what the tasks wrote.
 
 mod folders;
-mod spill;
 mod task;
 
 use std::collections::BTreeSet;

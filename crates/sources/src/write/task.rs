@@ -6,24 +6,28 @@ use arrow::array::RecordBatch;
 use favilla_common::layout::batch_schema;
 use favilla_common::{Config, Error, Fields, Options, Result};
 use favilla_events::{Metric, meter};
+use favilla_operators::disk::Disk;
+use favilla_operators::memory::Reservation;
+use favilla_operators::store::{Block, Store};
 use favilla_plan::WrittenFile;
 use futures::{Stream, StreamExt};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use super::folders::{Destination, Sorter};
-use super::spill::Spill;
 use crate::format::{self, FileWriter, WriterFactory};
 use crate::listing::zoned;
 use crate::store::{Closing, Location, OutputFile};
 use crate::{bucket, errors, evaluate};
 
 favilla_common::settings! {
-    /// How much a writing task holds in memory to sort into partition folders and buckets.
+    /// The most that a writing task holds in memory to sort into partition folders and buckets.
     SORT_BYTES: favilla_common::config::Bytes = "134217728b", key = "spark.favilla.write.sortBytes";
 }
 
-/// How many files a task keeps open, and how much they may buffer together. Past that, a folder gets more files.
+const OWNER: &str = "a write";
+
+/// How many files a task keeps open, and the most that they buffer together.
 const MAX_OPEN_FILES: usize = 64;
 const MAX_BUFFERED_BYTES: usize = 256 << 20;
 /// How many closed files may still be on their way to a store.
@@ -73,7 +77,8 @@ impl WriteTask {
             }
         } else {
             let mut sorter = Sorter::new(&fields(&self.partition_columns), &zoned(&self.options, &self.config)?)?;
-            let (sort_bytes, mut spill) = (self.config.get(SORT_BYTES).0 as usize, None);
+            let (sort_bytes, mut memory) = (self.config.get(SORT_BYTES).0 as usize, Reservation::new(OWNER));
+            let (store, mut waiting) = (Store::new(OWNER, &Disk::new(&self.config)), Waiting::new());
             while let Some(batch) = input.next().await {
                 let batch = batch?;
                 let bucket_of_rows = |(keys, count): &(Vec<usize>, usize)| {
@@ -81,21 +86,24 @@ impl WriteTask {
                 };
                 let buckets = self.buckets.as_ref().map(bucket_of_rows).transpose()?;
                 sorter.push(&batch.project(&self.partition_columns)?, buckets, data(&batch)?)?;
-                let is_full = sorter.held_bytes() > sort_bytes;
+                let is_full = sorter.held_bytes() > sort_bytes || !memory.try_resize(sorter.held_bytes());
                 // While every file can stay open, rows are best passed on before they leave the processor's cache.
                 if sorter.destinations() <= MAX_OPEN_FILES && (is_full || sorter.has_full_batches()) {
                     self.flush(&mut sorter, &mut files).await?;
                 } else if is_full {
-                    let file = spill.take().map_or_else(|| Spill::new(&data_layout, &self.config), Ok);
-                    self.set_aside(&mut sorter, spill.insert(file.map_err(|error| self.failed(error))?)).await?;
+                    set_aside(&mut sorter, &store, &mut waiting).await?;
                 }
             }
-            if let Some(mut spill) = spill {
-                self.set_aside(&mut sorter, &mut spill).await?;
-                for piece in spill.replay().map_err(|error| self.failed(error))? {
-                    piece.and_then(|(to, batch)| files.write(&to, &batch)).map_err(|error| self.failed(error))?;
+            if !waiting.is_empty() {
+                set_aside(&mut sorter, &store, &mut waiting).await?;
+                memory.shrink_to(0);
+            }
+            for (destination, blocks) in waiting {
+                for block in blocks {
+                    files.write(&destination, &block.read()?).map_err(|error| self.failed(error))?;
                     tokio::task::coop::consume_budget().await;
                 }
+                files.complete(&destination).map_err(|error| self.failed(error))?;
             }
             self.flush(&mut sorter, &mut files).await?;
         }
@@ -116,14 +124,6 @@ impl WriteTask {
         Ok(())
     }
 
-    async fn set_aside(&self, sorter: &mut Sorter, spill: &mut Spill) -> Result<()> {
-        for piece in sorter.drain() {
-            piece.and_then(|(to, batch)| spill.push(to, &batch)).map_err(|error| self.failed(error))?;
-            tokio::task::coop::consume_budget().await;
-        }
-        Ok(())
-    }
-
     fn failed(&self, error: Error) -> Error {
         match error.is("FAVILLA_WRITE_FAILED") || error.is("FAVILLA_STORAGE_ERROR") {
             true if self.staging.is_local() && self.staging.exists().is_ok_and(|exists| !exists) => {
@@ -133,6 +133,18 @@ impl WriteTask {
             false => error,
         }
     }
+}
+
+/// Sorted rows that wait, so that a task with more folders than open files still gives each one file.
+type Waiting = IndexMap<Destination, Vec<Block>>;
+
+async fn set_aside(sorter: &mut Sorter, store: &Store, waiting: &mut Waiting) -> Result<()> {
+    for piece in sorter.drain() {
+        let (destination, batch) = piece?;
+        waiting.entry(destination.clone()).or_default().push(store.write(batch)?);
+        tokio::task::coop::consume_budget().await;
+    }
+    Ok(())
 }
 
 /// The files of one attempt.
@@ -148,6 +160,7 @@ struct Files<'a> {
     /// Every file that was created, until the attempt has succeeded.
     unfinished: Vec<Location>,
     written: Vec<WrittenFile>,
+    memory: Reservation,
 }
 
 struct OpenFile {
@@ -169,6 +182,7 @@ impl<'a> Files<'a> {
             closing: VecDeque::new(),
             unfinished: Vec::new(),
             written: Vec::new(),
+            memory: Reservation::new(OWNER),
         }
     }
 
@@ -185,14 +199,37 @@ impl<'a> Files<'a> {
                 self.close(position)?;
             }
         }
-        let buffered = || self.open.values().map(|file| file.writer.buffered_bytes() + file.output.buffered_bytes());
-        if self.open.len() > 1
-            && buffered().sum::<usize>() > MAX_BUFFERED_BYTES
-            && let Some(largest) = itertools::Itertools::position_max(buffered())
-        {
-            self.close(largest)?;
+        self.fit_in_memory()
+    }
+
+    /// Ends the largest row groups early. An upload's buffer goes only with its file, whose folder then gets another.
+    fn fit_in_memory(&mut self) -> Result<()> {
+        loop {
+            let sizes = self.open.values().map(|file| [file.writer.buffered_bytes(), file.output.buffered_bytes()]);
+            let total = sizes.clone().flatten().sum();
+            if total <= MAX_BUFFERED_BYTES && self.memory.try_resize(total) {
+                return Ok(());
+            }
+            let Some((largest, [own, upload])) = sizes.enumerate().max_by_key(|(_, [own, upload])| own + upload) else {
+                return Ok(());
+            };
+            let writer = &mut self.open[largest].writer;
+            if own > upload {
+                writer.flush()?;
+            }
+            if writer.buffered_bytes() >= own {
+                if self.open.len() == 1 || own > upload {
+                    self.memory.report(total);
+                    return Ok(());
+                }
+                self.close(largest)?;
+            }
         }
-        Ok(())
+    }
+
+    /// No more rows will come for `destination`.
+    fn complete(&mut self, destination: &Destination) -> Result<()> {
+        self.open.get_index_of(destination).map_or(Ok(()), |position| self.close(position))
     }
 
     fn open(&mut self, destination: &Destination) -> Result<usize> {

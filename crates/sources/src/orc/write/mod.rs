@@ -218,10 +218,12 @@ impl FileWriter for Writer {
         self.root.buffered_bytes()
     }
 
+    fn flush(&mut self) -> Result<()> {
+        if self.rows > 0 { self.end_stripe() } else { Ok(()) }
+    }
+
     fn finish(mut self: Box<Self>) -> Result<()> {
-        if self.rows > 0 {
-            self.end_stripe()?;
-        }
+        self.flush()?;
         let (footer, metadata) = (self.footer(), std::mem::take(&mut self.metadata));
         let postscript = PostScript {
             metadata_length: Some(self.put_message(&metadata)?),
