@@ -4,7 +4,18 @@ import argparse
 import sys
 from pathlib import Path
 
-from bench import engines, formats, functions, latency, memory, python, report, suites, tpc
+from bench import (
+    engines,
+    everyday,
+    formats,
+    functions,
+    latency,
+    memory,
+    python,
+    report,
+    suites,
+    tpc,
+)
 
 _DEFAULT_SCALES = {"tpch": 10, "tpcds": 1}
 
@@ -40,7 +51,14 @@ def _run(name: str, args: argparse.Namespace, options: engines.Options) -> bool:
     elif name == "memory":
         if "favilla" not in args.engines or args.prepare or args.print_sql:
             return True
-        return memory.run(args.jobs, args.scale or 10, "spark" in args.engines, options)
+        jobs = [job for job in args.jobs if job in memory.NAMES]
+        return memory.run(jobs, args.scale or 10, "spark" in args.engines, options)
+    elif name == "everyday":
+        chosen = [engine for engine in args.engines if engine in everyday.ENGINES]
+        if not chosen or args.prepare or args.print_sql:
+            return True
+        jobs = [job for job in args.jobs if job in everyday.NAMES]
+        return everyday.run(chosen, jobs, args.scale or 1, options)
     elif name == "functions":
         chosen = [engine for engine in args.engines if engine in functions.ENGINES]
         if not chosen or args.prepare:
@@ -48,7 +66,7 @@ def _run(name: str, args: argparse.Namespace, options: engines.Options) -> bool:
         scale = args.scale or 1
         return functions.run(chosen, args.functions, scale, options, args.print_sql)
     else:
-        suite = suites.Suite(name, args.scale or _DEFAULT_SCALES[name])
+        suite = suites.Suite(name, args.scale or _DEFAULT_SCALES[name], args.layout)
         queries = suite.queries()
         if unknown := set(args.queries) - queries.keys():
             sys.exit(f"{name} has no query {min(unknown)}")
@@ -62,20 +80,32 @@ def _run(name: str, args: argparse.Namespace, options: engines.Options) -> bool:
             return saved
         runs = engines.runs(args.engines, options)
         results = [tpc.measure(engine, suite, queries, own, args.check) for engine, own in runs]
-        report.print_table(str(suite), [f"q{number}" for number in queries], results, totals=True)
+        report.print_table(
+            suite.title(), [f"q{number}" for number in queries], results, totals=True
+        )
     return not any(result.problems for result in results if result.engine.startswith("favilla"))
 
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
     add = parser.add_argument
-    all_suites = [*_DEFAULT_SCALES, "latency", "formats", "python", "functions", "memory"]
+    all_suites = [
+        *_DEFAULT_SCALES,
+        "everyday",
+        "latency",
+        "formats",
+        "python",
+        "functions",
+        "memory",
+    ]
     add("--suite", nargs="+", choices=all_suites, default=all_suites, help="default: all")
     add("--scale", type=float, help=f"scale factor; default: {_DEFAULT_SCALES}")
     add("--engines", nargs="+", choices=engines.NAMES, default=engines.NAMES, help="default: all")
     add("--queries", nargs="+", type=int, default=[], metavar="N", help="default: all")
     add("--functions", nargs="+", default=[], metavar="NAME", help="default: all")
-    add("--jobs", nargs="+", choices=memory.NAMES, default=memory.NAMES, metavar="NAME")
+    jobs = [*memory.NAMES, *everyday.NAMES]
+    add("--jobs", nargs="+", choices=jobs, default=jobs, metavar="NAME", help="default: all")
+    add("--layout", choices=suites.LAYOUTS, default=suites.LAYOUTS[0], help="of the TPC files")
     add("--memory", type=int, metavar="MIB", help="the limit of each of Favilla's processes")
     add("--favilla", type=lambda text: Path(text).absolute(), metavar="BINARY")
     add("--master", metavar="URL", help="for Favilla and Spark, such as local-cluster[2,1,4096]")

@@ -20,21 +20,49 @@ for number, text in duckdb.sql(f"FROM {suite}_queries()").fetchall():
     pathlib.Path(folder, f"q{number}.sql").write_text(text)
 """
 
+LAYOUTS = ["generated", "shuffled", "spark"]
+# Each gets the folder of the generated files and the one to fill.
+_SHUFFLE = """
+import pathlib, sys, duckdb
+for file in pathlib.Path(sys.argv[1]).glob("*.parquet"):
+    rows = duckdb.sql(f"FROM '{file}' t ORDER BY hash(t)")
+    rows.write_parquet(str(pathlib.Path(sys.argv[2], file.name)))
+"""
+_WRITE_WITH_SPARK = """
+import pathlib, sys
+from pyspark.sql import SparkSession
+settings = {"spark.driver.memory": "4g", "spark.sql.files.maxPartitionBytes": "32m"}
+spark = SparkSession.builder.config(map=settings).getOrCreate()
+for file in pathlib.Path(sys.argv[1]).glob("*.parquet"):
+    if file.stem != "dbgen_version":
+        spark.read.parquet(str(file)).write.parquet(str(pathlib.Path(sys.argv[2], file.name)))
+"""
+_REWRITERS = {"shuffled": ("duckdb", _SHUFFLE), "spark": ("spark", _WRITE_WITH_SPARK)}
+
 
 @dataclass(frozen=True)
 class Suite:
     name: str
     scale: float
+    layout: str = LAYOUTS[0]
 
     def __str__(self) -> str:
         return f"{self.name}-sf{self.scale:g}"
 
+    def title(self) -> str:
+        return f"{self}-{self.layout}" if self.layout in _REWRITERS else str(self)
+
     def tables(self) -> dict[str, str]:
-        """The Parquet file of each table."""
+        """The Parquet file or folder of each table."""
         folder = _HOME / "data" / str(self)
         if not folder.exists():
             generate = [str(venvs.ensure("tpcgen") / "tpcgen-cli"), self.name, "parquet"]
             _fill(folder, [*generate, "--scale-factor", f"{self.scale:g}", "--output-dir"])
+        if self.layout in _REWRITERS:
+            (engine, program), generated = _REWRITERS[self.layout], folder
+            folder = folder.with_name(self.title())
+            if not folder.exists():
+                _fill(folder, [str(venvs.ensure(engine) / "python"), "-c", program, str(generated)])
         files = sorted(folder.glob("*.parquet"))
         # The generator's own metadata has a TIME column, and no query reads it.
         return {file.stem: str(file) for file in files if file.stem != "dbgen_version"}

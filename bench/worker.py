@@ -2,13 +2,15 @@
 
 The first line of stdin is the set-up and each later one a query, all in JSON. Each gets one line
 of JSON in reply. A query is its text, `{"discard": text, "seconds": limit}` to compute its rows
-and drop them, or `{"save": text, "path": folder}` to write them as Parquet.
-`{"files": job}` is a job of `bench.formats_jobs`. `{"together": texts, "small": text}` runs
-each text in a session of its own, and ends their rows with the longest that `small` took meanwhile.
+and drop them, or `{"save": text, "path": folder}` to write them as Parquet, or in a `format`.
+`{"files": job}` is a job of `bench.formats_jobs`, and `{"everyday": job}` of `bench.everyday_jobs`.
+`{"together": texts, "small": text}` runs each text in a session of its own, and ends their rows
+with the longest that `small` took meanwhile.
 """
 
 import json
 import logging
+import os
 import sys
 import threading
 import time
@@ -16,7 +18,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any
 
-from bench import formats_jobs
+from bench import everyday_jobs, formats_jobs
 
 Rows = Sequence[Sequence[Any]]
 # Runs a query; returns its rows and a function that lists its columns, which is not timed.
@@ -61,10 +63,15 @@ def open_connect(tables: dict[str, str], url: str) -> Execute:
     def execute(query: Any) -> tuple[Rows, Callable[[], list[tuple[str, str]]]]:
         if isinstance(query, dict) and "files" in query:
             return [formats_jobs.on_connect(spark, formats_jobs.Job(**query["files"]))], list
+        if isinstance(query, dict) and "everyday" in query:
+            return [everyday_jobs.run(spark, everyday_jobs.Job(**query["everyday"]))], list
         if isinstance(query, dict) and "together" in query:
             return together(query["together"], query["small"]), list
         if isinstance(query, dict) and "save" in query:
-            spark.sql(query["save"]).write.parquet(query["path"])
+            writer = spark.sql(query["save"]).write.format(query.get("format", "parquet"))
+            (writer.options(header=True) if query.get("format") == "csv" else writer).save(
+                query["path"]
+            )
             return [], list
         if isinstance(query, dict):
             discard(query["discard"], query["seconds"])
@@ -75,13 +82,17 @@ def open_connect(tables: dict[str, str], url: str) -> Execute:
     return execute
 
 
+def _files(table: str) -> str:
+    return f"{table}/*.parquet" if os.path.isdir(table) else table
+
+
 def open_duckdb(tables: dict[str, str]) -> Execute:
     import duckdb  # type: ignore[import-not-found, unused-ignore]
 
     duckdb.sql("SET default_null_order = 'nulls_first_on_asc_last_on_desc'")
     duckdb.sql("SET enable_progress_bar = false")
     for name, path in tables.items():
-        duckdb.read_parquet(path).create_view(name)
+        duckdb.read_parquet(_files(path)).create_view(name)
 
     def execute(query: Any) -> tuple[Rows, Callable[[], list[tuple[str, str]]]]:
         if isinstance(query, dict):
@@ -94,7 +105,9 @@ def open_duckdb(tables: dict[str, str]) -> Execute:
 def open_polars(tables: dict[str, str]) -> Execute:
     import polars  # type: ignore[import-not-found, unused-ignore]
 
-    context = polars.SQLContext({name: polars.scan_parquet(path) for name, path in tables.items()})
+    context = polars.SQLContext(
+        {name: polars.scan_parquet(_files(path)) for name, path in tables.items()}
+    )
     return lambda sql: (context.execute(sql).collect().rows(), list)
 
 
