@@ -1,6 +1,7 @@
 """Fixtures that give tests one shared server and a fresh session each."""
 
 import os
+import signal
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -20,6 +21,8 @@ if CLIENT == (4, 0):
 
 
 def pytest_configure(config: pytest.Config) -> None:
+    # A background job ignores Ctrl-C, and the processes that tests interrupt would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     config.addinivalue_line("markers", "client(4, minor): uses an API that older clients lack")
 
 

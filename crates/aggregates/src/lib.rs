@@ -17,4 +17,4 @@ mod sketches;
 mod window;
 
 pub use operator::{Phase, aggregate};
-pub use window::window;
+pub use window::{keep_leaders, window};

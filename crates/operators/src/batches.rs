@@ -49,7 +49,7 @@ pub(crate) fn take_rows(batch: &RecordBatch, rows: &UInt32Array) -> Result<Recor
     assemble(batch.schema_ref(), columns, rows.len())
 }
 
-pub(crate) fn keep_rows(batch: &RecordBatch, keep: BooleanBuffer) -> Result<RecordBatch> {
+pub fn keep_rows(batch: &RecordBatch, keep: BooleanBuffer) -> Result<RecordBatch> {
     Ok(filter_record_batch(batch, &BooleanArray::new(keep, None))?)
 }
 

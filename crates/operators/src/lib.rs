@@ -17,6 +17,7 @@ pub mod narrow;
 mod paced;
 pub mod packing;
 pub mod pipeline;
+pub mod processor;
 pub mod routing;
 pub mod sample;
 pub mod sort;

@@ -38,6 +38,8 @@ pub struct Query {
     pub slots: usize,
     /// How often a task may fail before the query does.
     pub max_task_failures: usize,
+    /// False in an executor, which runs only some tasks of a stage.
+    pub has_all_partitions: bool,
     pub disk: Disk,
     pub counters: Arc<TaskCounters>,
     /// Lets the owner wait until every task has stopped.

@@ -27,6 +27,7 @@ fn query(max_task_failures: usize, budget: Option<usize>) -> Arc<Query> {
     Arc::new(Query {
         slots: 2,
         max_task_failures,
+        has_all_partitions: true,
         disk: crate::disk::Disk::new(&Default::default()),
         counters: Arc::default(),
         tracker: Default::default(),
@@ -169,7 +170,7 @@ async fn every_join_agrees_with_a_naive_one_although_its_tasks_fail() {
             JoinKind::Mark(_) => [&left[..], std::slice::from_ref(&mark)].concat(),
             _ => [left.clone(), right.clone()].concat(),
         };
-        let (query, join) = (query(2, Some(budget)), Join::new(&spec, probe.0, built.0, &output, vec![]).unwrap());
+        let (query, join) = (query(4, Some(budget)), Join::new(&spec, probe.0, built.0, &output, vec![]).unwrap());
         let joined =
             join.broadcast(flaky(table(probe.0, probe.1, partitions)), flaky(table(built.0, built.1, 2)), &query);
         assert_eq!(joined.partitions, spec.broadcast_partitions(partitions));

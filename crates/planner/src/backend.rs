@@ -114,7 +114,7 @@ impl LocalBackend {
     fn query(&self, description: &str, config: &Config, control: &QueryControl) -> Result<Arc<Query>> {
         let plain = self.compute.plain_query(config, control)?;
         let report = self.events.is_on().then(|| Report::new(self.events.job(description, config)));
-        Ok(Arc::new(Query { max_task_failures: self.max_task_failures, report, ..plain }))
+        Ok(Arc::new(Query { max_task_failures: self.max_task_failures, has_all_partitions: true, report, ..plain }))
     }
 }
 

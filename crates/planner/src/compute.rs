@@ -54,6 +54,7 @@ impl Compute {
         Ok(Query {
             slots: self.slots,
             max_task_failures: 1,
+            has_all_partitions: false,
             disk: Disk::new(config),
             counters: control.tasks.clone(),
             tracker: TaskTracker::new(),

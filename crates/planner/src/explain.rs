@@ -183,6 +183,9 @@ fn describe(node: &PhysicalNode) -> Line {
             let functions = list(functions.iter().map(window_call));
             Line::new("Window", format!("{functions}, {}, [{}]", exprs(partition_by), sort_keys(order_by)))
         }
+        Operator::GroupLimit { partition_by, order_by, limit } => {
+            Line::new("WindowGroupLimit", format!("{}, [{}], {limit}", exprs(partition_by), sort_keys(order_by)))
+        }
         Operator::Generate(generator) => {
             let name = if generator.position.is_some() { "posexplode" } else { "explode" };
             let (collection, kept) = (describe_expr(&generator.collection), generator.kept.len());

@@ -118,6 +118,9 @@ impl<'a> Lowering<'a> {
             Operator::Window { partition_by, order_by, functions } => {
                 self.window(input(), columns, partition_by.clone(), order_by.clone(), functions, output)?
             }
+            Operator::GroupLimit { partition_by, order_by, limit } => {
+                favilla_aggregates::keep_leaders(input(), columns, partition_by, order_by, *limit)?
+            }
             Operator::Generate(generator) => generate::generate(input(), columns, generator)?,
             Operator::Python(calls) => favilla_python::python(input(), columns, calls, output, self.config, query)?,
             Operator::Join { spec, broadcast, runtime_filters, .. } => {

@@ -86,6 +86,12 @@ pub(crate) enum Operator {
         order_by: Vec<SortKey>,
         functions: Vec<WindowCall>,
     },
+    /// Drops some of the rows that rank past `limit` in their group.
+    GroupLimit {
+        partition_by: Vec<Expr>,
+        order_by: Vec<SortKey>,
+        limit: usize,
+    },
     Generate(Generator),
     Python(favilla_python::Calls),
     /// Its inputs are the left and the right side.
@@ -258,7 +264,7 @@ impl Operator {
     /// Whether it could give other rows if its input came in another order.
     pub fn depends_on_order(&self) -> bool {
         match self {
-            Self::Limit { .. } | Self::Sample { .. } | Self::Window { .. } => true,
+            Self::Limit { .. } | Self::Sample { .. } | Self::Window { .. } | Self::GroupLimit { .. } => true,
             Self::Python(python) if python.kept.is_none() => true,
             Self::Sort { fetch, .. } => fetch.is_some(),
             Self::Aggregate(aggregation) => !aggregation.aggregates.iter().all(crate::planning::is_order_blind),
@@ -292,6 +298,9 @@ impl Operator {
                     [Some(function), frame.start.offset_mut(), frame.end.offset_mut()].into_iter().flatten()
                 });
                 partition_by.iter_mut().chain(of_keys(order_by)).chain(calls).collect()
+            }
+            Self::GroupLimit { partition_by, order_by, .. } => {
+                partition_by.iter_mut().chain(of_keys(order_by)).collect()
             }
             Self::Join { spec, .. } => spec
                 .keys

@@ -4,6 +4,8 @@
 //! divide their groups into buckets when they do not fit. Start reading at [`Grouping::partial`] and [`results`].
 
 mod dense;
+mod keys;
+mod packed;
 mod results;
 mod table;
 
@@ -24,6 +26,7 @@ use futures::{StreamExt, TryFutureExt, TryStreamExt, stream};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::keys::GroupKeys;
 use self::table::Table;
 use crate::accumulator::{Accumulator, Rows};
 use crate::registry::Aggregate;

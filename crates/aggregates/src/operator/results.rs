@@ -8,11 +8,11 @@ use favilla_functions::TaskState;
 use favilla_operators::batches::assemble;
 use favilla_operators::memory::Reservation;
 use favilla_operators::store::{Block, Store};
-use favilla_operators::{Batches, Bound, from_datafusion, split};
+use favilla_operators::{Batches, Bound, split};
 use futures::{StreamExt, TryFutureExt, TryStreamExt, stream};
 
 use super::table::{self, Table};
-use super::{Function, Grouping, Input, NAME};
+use super::{Function, GroupKeys, Grouping, Input, NAME};
 use crate::accumulator::Rows;
 
 impl Grouping {
@@ -68,15 +68,15 @@ impl Grouping {
         if self.row_keys.is_empty() {
             return Ok(Some(vec![]));
         }
-        let (mut keys, mut numbers) = (table::hashed_keys(&self.key_schema)?, Vec::new());
+        let (mut keys, mut numbers) = (GroupKeys::new(&self.key_schema), Vec::new());
         for batch in read(blocks) {
             let columns = Bound::evaluate_all(self.keys(input), &batch?, &TaskState::new(0))?;
-            keys.intern(&columns, &mut numbers).map_err(from_datafusion)?;
+            keys.number(&columns, &mut numbers)?;
             if keys.len() > 1 {
                 return Ok(None);
             }
         }
-        keys.emit(datafusion_expr::EmitTo::All).map(Some).map_err(from_datafusion)
+        keys.into_columns().map(Some)
     }
 
     fn of_one_group(&self, mut columns: Vec<ArrayRef>, blocks: &[Block], input: Input) -> Result<RecordBatch> {

@@ -5,19 +5,17 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, RecordBatch};
 use arrow::datatypes::SchemaRef;
 use datafusion_expr::EmitTo;
-use datafusion_physical_plan::aggregates::group_values::{GroupValues, new_group_values};
-use datafusion_physical_plan::aggregates::order::GroupOrdering;
 use favilla_common::Result;
 use favilla_functions::TaskState;
 use favilla_operators::batches::{BATCH_ROWS, assemble, used_bytes};
 use favilla_operators::memory::Reservation;
 use favilla_operators::weights::bounded;
-use favilla_operators::{Batches, Bound, from_datafusion};
+use favilla_operators::{Batches, Bound};
 use futures::{StreamExt, stream};
 use itertools::Itertools;
 
 use super::dense::DenseKeys;
-use super::{Function, Grouping, Input, NAME};
+use super::{Function, GroupKeys, Grouping, Input, NAME};
 use crate::accumulator::{Accumulator, Rows};
 
 /// A table this small is never worth dividing.
@@ -26,12 +24,12 @@ const SMALL_BYTES: usize = 256 << 10;
 /// States go to an exchange, which splits large batches fastest.
 const STATE_ROWS: usize = 16 * BATCH_ROWS;
 
-/// Numbers the groups in the order in which they come.
+/// Numbers the groups.
 enum Keys {
     /// There is one group, even of no rows.
     None,
     Dense(DenseKeys),
-    Hashed(Box<dyn GroupValues>),
+    Hashed(GroupKeys),
 }
 
 pub(super) struct Table {
@@ -45,10 +43,6 @@ pub(super) struct Table {
     memory: Reservation,
 }
 
-pub(super) fn hashed_keys(schema: &SchemaRef) -> Result<Box<dyn GroupValues>> {
-    new_group_values(schema.clone(), &GroupOrdering::None).map_err(from_datafusion)
-}
-
 /// What it takes to hold an accumulator, to let it grow, and to copy its states out.
 pub(super) fn cost(accumulator: &dyn Accumulator) -> usize {
     2 * accumulator.size() + accumulator.kept_bytes().unwrap_or(0)
@@ -59,7 +53,7 @@ impl Table {
         let keys = match grouping.key_schema.fields().first() {
             None => Keys::None,
             Some(key) if is_dense => Keys::Dense(DenseKeys::new(key.data_type().clone())),
-            Some(_) => Keys::Hashed(hashed_keys(&grouping.key_schema)?),
+            Some(_) => Keys::Hashed(GroupKeys::new(&grouping.key_schema)),
         };
         let accumulators = grouping.functions.iter().map(|function| function.aggregate.accumulator()).try_collect()?;
         Ok(Self { grouping, input, keys, accumulators, numbers: vec![], rows: 0, memory: Reservation::new(NAME) })
@@ -78,7 +72,7 @@ impl Table {
                     return Ok(false);
                 }
             }
-            Keys::Hashed(keys) => keys.intern(&columns, &mut self.numbers).map_err(from_datafusion)?,
+            Keys::Hashed(keys) => keys.number(&columns, &mut self.numbers)?,
         }
         let rows = match self.keys {
             Keys::None => Rows::single(batch.num_rows()),
@@ -155,7 +149,7 @@ impl Table {
         let mut columns = match keys {
             Keys::None => vec![],
             Keys::Dense(keys) => vec![keys.into_column()?],
-            Keys::Hashed(mut keys) => keys.emit(EmitTo::All).map_err(from_datafusion)?,
+            Keys::Hashed(keys) => keys.into_columns()?,
         };
         for (function, mut accumulator) in grouping.functions.iter().zip(accumulators) {
             accumulator.grow(groups);

@@ -11,6 +11,7 @@ mod aggregate;
 mod chunk;
 mod counter;
 mod function;
+mod leaders;
 mod offset;
 mod operator;
 mod output;
@@ -29,6 +30,7 @@ use favilla_common::Result;
 use favilla_plan::{Expr, Frame};
 use futures::StreamExt;
 use futures::stream::{self, BoxStream};
+pub use leaders::keep_leaders;
 pub use operator::window;
 use paged::Paged;
 

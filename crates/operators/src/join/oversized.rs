@@ -53,8 +53,7 @@ impl Join {
     /// Takes the place of a broadcast.
     pub(super) fn unshared(self: Arc<Self>, probe: Pipeline, build: Stored, query: &Arc<Query>) -> Result<Pipeline> {
         let partitions = self.spec.broadcast_partitions(probe.partitions);
-        // An executor has only some of the partitions.
-        if query.report.is_some() && probe.partitions > 1 && !self.spec.keys.is_empty() {
+        if query.has_all_partitions && probe.partitions > 1 && !self.spec.keys.is_empty() {
             return self.in_place(probe, query, |join, probe| join.shuffled(probe, build, partitions, query));
         }
         let probe = if self.spec.outputs_after_probing() { narrow::coalesce(probe, 1) } else { probe };

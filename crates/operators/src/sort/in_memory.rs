@@ -59,7 +59,8 @@ fn sorted_order(keys: &Rows) -> UInt32Array {
 }
 
 /// The first bytes as a number, padded with zeros. Two loads that overlap are much faster than a loop.
-fn leading(bytes: &[u8]) -> u128 {
+#[inline]
+pub fn leading(bytes: &[u8]) -> u128 {
     let bytes = &bytes[..bytes.len().min(16)];
     match (bytes.first_chunk(), bytes.last_chunk()) {
         (Some(&first), Some(&last)) => {

@@ -12,7 +12,7 @@ use crate::Bound;
 use crate::batches::keep_rows;
 
 /// Turns sort keys into bytes that compare in the same order.
-pub(crate) struct KeyEncoder {
+pub struct KeyEncoder {
     keys: Vec<Bound>,
     first_order: SortOptions,
     converter: RowConverter,

@@ -11,7 +11,8 @@ use favilla_common::Result;
 use favilla_plan::{Column, SortKey};
 use futures::{StreamExt, TryFutureExt, TryStreamExt, stream};
 
-pub(crate) use self::keys::KeyEncoder;
+pub use self::in_memory::leading;
+pub use self::keys::KeyEncoder;
 use crate::batches::{BATCH_ROWS, COLUMN_OVERHEAD_BYTES, batch_bytes, compact, used_bytes};
 use crate::disk::Disk;
 use crate::memory::Reservation;

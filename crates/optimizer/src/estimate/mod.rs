@@ -11,6 +11,7 @@ use std::sync::Arc;
 
 use favilla_common::DataType;
 use favilla_common::stack::grow;
+use favilla_functions::datetime::MICROS_PER_DAY;
 use favilla_plan::{Aggregate, Column, ColumnId, Expand, Expr, Kind, Named, Node, Plan, Range, TableStatistics};
 use hashbrown::HashMap;
 use itertools::Itertools;
@@ -93,7 +94,29 @@ impl Estimate {
                 Err(_) => expr.columns().next().is_none().then(|| ColumnEstimate::unknown(1.0)),
             },
         };
-        known.unwrap_or_else(|| ColumnEstimate::unknown(self.rows))
+        let value = known.unwrap_or_else(|| ColumnEstimate::unknown(self.rows));
+        match self.most_values(expr).filter(|most| *most < value.distinct) {
+            Some(most) => {
+                ColumnEstimate { distinct: most, is_guess: false, domain: most, table_distinct: most, ..value }
+            }
+            None => value,
+        }
+    }
+
+    /// How many values a function can have, whatever its input.
+    fn most_values(&self, expr: &Expr) -> Option<f64> {
+        match (expr.kind(), expr.args()) {
+            (Kind::Column(_), _) => None,
+            (Kind::Call(call), [_, divisor]) if matches!(&*call.name, "%" | "pmod") => {
+                Some(divisor.as_literal()?.as_int()?.unsigned_abs().max(1) as f64)
+            }
+            (Kind::Cast(_), [time])
+                if (time.data_type(), expr.data_type()) == (&DataType::Timestamp, &DataType::Date) =>
+            {
+                self.value(time).range.map(|(first, last)| ((last - first) / MICROS_PER_DAY as f64).ceil() + 1.0)
+            }
+            _ => (*expr.data_type() == DataType::Boolean).then_some(2.0),
+        }
     }
 
     fn values<'a>(&'a self, items: &'a [Named]) -> impl Iterator<Item = (ColumnId, ColumnEstimate)> + 'a {

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use favilla_aggregates::Phase;
 use favilla_common::errors::unsupported;
 use favilla_common::{DataType, Result};
-use favilla_plan::{Aggregate, Expr, Named, Plan, SortKey, SortOrder, Window};
+use favilla_plan::{Aggregate, Comparison, Expr, Kind, Named, Plan, SortKey, SortOrder, Window};
 use itertools::Itertools;
 
 use super::distribution::varies;
@@ -15,15 +15,18 @@ use crate::physical::{Aggregation, Operator};
 /// The aggregates whose results cannot show the order of their rows.
 const ORDER_BLIND: [&str; 5] = ["count", "sum", "avg", "min", "max"];
 
+const RANKS: [&str; 3] = ["row_number", "rank", "dense_rank"];
+
+/// Each group keeps this many keys in a sorted list.
+const MAX_RANK_LIMIT: usize = 256;
+
 impl Planner<'_> {
     pub(super) fn aggregate(&mut self, plan: &Plan, aggregate: &Aggregate, demand: &Demand) -> Result<Planned> {
         let Aggregate { input: source, groups, aggregates } = aggregate;
         if groups.is_empty() && aggregates.is_empty() {
             return self.node(&Plan::one_row(), &demand.shuffled());
         }
-        // Arrow cannot turn such keys back into arrays.
-        let is_empty_struct = |data_type: &DataType| matches!(data_type, DataType::Struct(fields) if fields.is_empty());
-        if groups.iter().any(|key| key.expr.data_type().contains(&is_empty_struct)) {
+        if groups.iter().any(|key| has_empty_struct(&key.expr)) {
             return Err(unsupported("grouping by a struct that has no fields"));
         }
         let mut below = Demand { columns: HashSet::new(), ..demand.shuffled() }
@@ -70,7 +73,8 @@ impl Planner<'_> {
         Ok(Planned { ordering: vec![], ..self.extend(states, phase(Phase::Final), plan.output().to_vec()) })
     }
 
-    pub(super) fn window(&mut self, window: &Window, demand: &Demand) -> Result<Planned> {
+    /// The rows that rank past `limit` may be left out.
+    pub(super) fn window(&mut self, window: &Window, limit: Option<usize>, demand: &Demand) -> Result<Planned> {
         let (source, mut window) = (&window.input, window.clone());
         let partition_keys = window.partition_by.clone();
         let mut arguments = window.functions.iter().map(|call| call.function.args().to_vec()).collect_vec();
@@ -86,6 +90,14 @@ impl Planner<'_> {
         let Window { mut partition_by, order_by, mut functions, .. } = window;
         functions.iter_mut().zip(arguments).for_each(|(call, args)| call.function = call.function.with_args(args));
 
+        let input = match limit.filter(|_| !input.tiny && !partition_by.iter().any(has_empty_struct)) {
+            Some(limit) => {
+                let (partition_by, order_by, output) =
+                    (partition_by.clone(), order_by.clone(), self.output(&input).to_vec());
+                self.extend(input, Operator::GroupLimit { partition_by, order_by, limit }, output)
+            }
+            None => input,
+        };
         let input = if partition_by.is_empty() && !order_by.is_empty() {
             let sorted = self.sorted_globally(input, source, &order_by, &demand.shuffled());
             self.single(sorted)
@@ -105,6 +117,31 @@ impl Planner<'_> {
         let output = self.output(&input).iter().chain(functions.iter().map(|call| &call.column)).cloned().collect();
         Ok(self.extend(input, Operator::Window { partition_by, order_by, functions }, output))
     }
+}
+
+/// Arrow cannot turn such keys back into arrays.
+fn has_empty_struct(key: &Expr) -> bool {
+    key.data_type().contains(&|data_type| matches!(data_type, DataType::Struct(fields) if fields.is_empty()))
+}
+
+/// The greatest rank that `condition` lets through, if the window computes only ranks.
+pub(super) fn rank_limit(window: &Window, condition: &Expr) -> Option<usize> {
+    let is_rank =
+        |function: &Expr| matches!(function.kind(), Kind::WindowFunction { name, .. } if RANKS.contains(&&**name));
+    let limit = |term: &Expr| {
+        let (Kind::Compare(comparison), [rank, bound]) = (term.kind(), term.args()) else { return None };
+        window.functions.iter().find(|call| Some(&call.column) == rank.as_column())?;
+        let bound = usize::try_from(bound.as_literal()?.as_int()?).ok()?;
+        match comparison {
+            Comparison::Eq | Comparison::LtEq => Some(bound),
+            Comparison::Lt => bound.checked_sub(1),
+            _ => None,
+        }
+    };
+    let limit = condition.conjuncts().iter().filter_map(limit).min();
+    limit.filter(|limit| {
+        (1..=MAX_RANK_LIMIT).contains(limit) && window.functions.iter().all(|call| is_rank(&call.function))
+    })
 }
 
 pub(crate) fn is_order_blind(aggregate: &Named) -> bool {

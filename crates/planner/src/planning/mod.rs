@@ -196,7 +196,7 @@ impl<'a> Planner<'a> {
                 Node::Filter(filter) => self.filter(filter, demand),
                 Node::Aggregate(aggregate) => self.aggregate(plan, aggregate, demand),
                 Node::Expand(expand) => self.expand(expand, demand),
-                Node::Window(window) => self.window(window, demand),
+                Node::Window(window) => self.window(window, None, demand),
                 Node::Generate(generate) => self.generate(generate, demand),
                 Node::Python(python) => self.python(python, demand),
                 Node::Join(join) => self.join(plan, join, demand),

@@ -13,6 +13,7 @@ use itertools::Itertools;
 
 use super::distribution::Distribution;
 use super::file_name::FILE_NAME;
+use super::grouping::rank_limit;
 use super::{Demand, Partitions, Planned, Planner};
 use crate::physical::Operator;
 use crate::settings::MERGE_TINY_INPUTS;
@@ -112,6 +113,10 @@ impl Planner<'_> {
         let input = match without_picks(&filter.input).node() {
             Node::Cached(cached) if filter.condition.is_deterministic() && !below.needs(&FILE_NAME) => {
                 self.cached(cached, filter.condition.conjuncts(), &below)
+            }
+            Node::Window(window) if filter.condition.is_deterministic() && !below.needs(&FILE_NAME) => {
+                without_picks(&filter.input).subqueries().try_for_each(|subquery| self.subquery(subquery))?;
+                self.window(window, rank_limit(window, &filter.condition), &below)?
             }
             _ => self.node(&filter.input, &below)?,
         };

@@ -79,7 +79,11 @@ impl Planner<'_> {
             Operator::Aggregate(aggregation) => {
                 aggregation.groups.iter().find(|key| key.column == *column)?.expr.as_column()?
             }
-            Operator::Window { partition_by, .. } if partition_by.contains(&Expr::column(column)) => column,
+            Operator::Window { partition_by, .. } | Operator::GroupLimit { partition_by, .. }
+                if partition_by.contains(&Expr::column(column)) =>
+            {
+                column
+            }
             Operator::Union => &available[position()?],
             Operator::Join { spec, .. } if spec.residual.as_ref().is_none_or(Expr::is_deterministic) => {
                 let equal = || {
