@@ -1,7 +1,9 @@
 """Execution as a program sees it: partitions, order, cancellation, spilling and failed writes."""
 
+import re
 import threading
 import time
+from collections import Counter
 
 import pytest
 from pyspark.errors import PySparkException
@@ -132,3 +134,37 @@ def test_the_file_name_follows_a_row_until_it_is_shuffled(spark, tmp_path):
     assert names(b.select(F.explode(F.array(folder)))) == ["b", "b"]
     assert names(b.join(F.broadcast(spark.range(1)), "id").select(folder)) == ["b"]
     assert names(a.repartition(3).select(folder)) == ["", ""]
+
+
+@pytest.mark.parametrize("function", ["row_number", "rank", "dense_rank"])
+@pytest.mark.parametrize("keys", ["", "PARTITION BY g", "PARTITION BY g, left(s, 19)"])
+@pytest.mark.parametrize("order", ["v DESC, s", "s, d NULLS LAST", "d"])
+def test_rows_that_cannot_lead_their_group_go_before_the_sort(spark, function, keys, order):
+    spark.conf.set("spark.favilla.execution.mergeTinyInputs", "false")
+    spark.sql(
+        """SELECT nullif(hash(id) % 9, 0) g, nullif(hash(id, 1) % 50, 7) v,
+        concat('a long shared prefix', hash(id, 2) % 40) s,
+        array(-0d, 0d, double('nan'), null, 1.5d, -1d)[pmod(hash(id, 3), 6)] d
+        FROM range(0, 20000, 1, 3)"""
+    ).createOrReplaceTempView("t")
+    ranked = spark.sql(f"SELECT g, {function}() OVER ({keys} ORDER BY {order}) n FROM t")
+    leaders, expected = (ranked.where(test) for test in ("n <= 3", "n + 0.5 < 4"))
+    plans = [df._explain_string() for df in (leaders, expected)]
+    assert ["WindowGroupLimit" in plan for plan in plans] == [True, False]
+    assert Counter(leaders.collect()) == Counter(expected.collect())
+
+
+@pytest.mark.parametrize("kind", ["inner", "left_semi"])
+def test_a_shuffled_join_filters_the_scan_of_its_other_side(spark, tmp_path, kind):
+    spark.conf.set("spark.sql.autoBroadcastJoinThreshold", "-1")
+    spark.conf.set("spark.favilla.execution.mergeTinyInputs", "false")
+    spark.range(0, 60000, 1, 3).write.parquet(str(tmp_path / "t"))
+    table = spark.read.parquet(str(tmp_path / "t"))
+    joined = table.join(table.where("id BETWEEN 700 AND 709").hint("shuffle_hash"), "id", kind)
+    assert re.search("ShuffledHashJoin.*RuntimeFilters", joined._explain_string(), re.DOTALL)
+    assert sorted(row.id for row in joined.collect()) == list(range(700, 710))
+
+
+def test_counting_a_self_join_on_few_keys_makes_no_pairs(spark):
+    keys = spark.range(2_000_000).select((F.col("id") % 10).alias("k"))
+    assert keys.join(keys.alias("other"), "k").count() == 10 * 200_000**2

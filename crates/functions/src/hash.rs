@@ -67,23 +67,39 @@ impl State for i64 {
     }
 }
 
-/// Adds one row of an array to a hash.
-type RowHasher<'a, S> = Box<dyn Fn(usize, S) -> S + 'a>;
+/// Adds an array's rows to hashes.
+trait Hasher<S> {
+    fn add_row(&self, row: usize, hash: S) -> S;
+
+    fn add_all(&self, hashes: &mut [S]);
+}
+
+impl<S: State, F: Fn(usize, S) -> S> Hasher<S> for F {
+    fn add_row(&self, row: usize, hash: S) -> S {
+        self(row, hash)
+    }
+
+    fn add_all(&self, hashes: &mut [S]) {
+        hashes.iter_mut().enumerate().for_each(|(row, hash)| *hash = self(row, *hash));
+    }
+}
+
+type RowHasher<'a, S> = Box<dyn Hasher<S> + 'a>;
 
 fn hash_columns<S: State>(columns: &[ArrayRef], rows: usize, seed: S) -> Result<Vec<S>> {
     let mut hashes = vec![seed; rows];
     for column in columns {
-        let column = compare::normalize(column)?;
-        let hasher = row_hasher(&column);
-        hashes.iter_mut().enumerate().for_each(|(row, hash)| *hash = hasher(row, *hash));
+        row_hasher(&compare::normalize(column)?).add_all(&mut hashes);
     }
     Ok(hashes)
 }
 
 fn row_hasher<S: State>(array: &ArrayRef) -> RowHasher<'_, S> {
     fn valid<'a, S: State>(array: &'a ArrayRef, add: impl Fn(usize, S) -> S + 'a) -> RowHasher<'a, S> {
-        let nulls = array.nulls();
-        Box::new(move |row, hash| if nulls.is_some_and(|nulls| nulls.is_null(row)) { hash } else { add(row, hash) })
+        match array.nulls() {
+            None => Box::new(add),
+            Some(nulls) => Box::new(move |row, hash| if nulls.is_null(row) { hash } else { add(row, hash) }),
+        }
     }
     fn fixed<T: ArrowNativeType, S: State>(array: &ArrayRef, add: impl Fn(T, S) -> S + 'static) -> RowHasher<'_, S> {
         let values = arrays::values::<T>(array);
@@ -119,7 +135,7 @@ fn row_hasher<S: State>(array: &ArrayRef) -> RowHasher<'_, S> {
                 _ => array.as_struct().columns(),
             };
             let parts: Vec<_> = children.iter().map(row_hasher).collect();
-            let add_entry = move |hash, entry| parts.iter().fold(hash, |hash, part| part(entry, hash));
+            let add_entry = move |hash, entry| parts.iter().fold(hash, |hash, part| part.add_row(entry, hash));
             valid(array, move |row, hash| entries(array, row).fold(hash, &add_entry))
         }
         other if other.primitive_width() == Some(4) => fixed(array, int),

@@ -10,7 +10,7 @@ use favilla_common::stack::grow;
 use favilla_common::{Config, DataType, Result, Value};
 use favilla_operators::batches::schema_of;
 use favilla_operators::errors::too_many_subquery_rows;
-use favilla_operators::join::{Join, KeyIndex, KeyRequest};
+use favilla_operators::join::{Join, KeyIndex, KeyRequest, after_indexing};
 use favilla_operators::tasks::Query;
 use favilla_operators::{Batches, Pipeline, exchange, generate, leaves, narrow, routing, sample, sort};
 use favilla_plan::{Column, ColumnId, Expr, Side, SortKey, WindowCall};
@@ -126,14 +126,21 @@ impl<'a> Lowering<'a> {
             Operator::Join { spec, broadcast, runtime_filters, .. } => {
                 let (left, right) = ((input(), columns), (input(), nodes[node.inputs[1]].output.as_slice()));
                 let (probe, build) = if spec.build == Side::Right { (left, right) } else { (right, left) };
-                // The table of one partition lacks the keys of the others.
-                let requests = if *broadcast { self.key_requests(runtime_filters) } else { vec![] };
-                let join = Join::new(spec, probe.1, build.1, output, requests)?;
+                let join = |requests| Join::new(spec, probe.1, build.1, output, requests);
                 if *broadcast {
-                    join.broadcast(probe.0, build.0, query)
-                } else {
-                    join.partitioned(probe.0, build.0, query)
+                    return Ok(join(self.key_requests(runtime_filters))?.broadcast(probe.0, build.0, query));
                 }
+                // The table of one partition lacks the keys of the others, but a local shuffle can be read twice.
+                let build_side = &nodes[node.inputs[usize::from(spec.build == Side::Right)]].operator;
+                let mut rows = probe.0;
+                if query.has_all_partitions
+                    && !runtime_filters.is_empty()
+                    && matches!(build_side, Operator::Exchange(Exchange::Hash { .. }))
+                {
+                    let keys = spec.keys.iter().map(|key| key.build.clone()).collect_vec();
+                    rows = after_indexing(rows, build.0.clone(), build.1, &keys, self.key_requests(runtime_filters))?;
+                }
+                join(vec![])?.partitioned(rows, build.0, query)
             }
             Operator::Union => narrow::union(inputs, schema_of(output)),
             Operator::Sort { keys, fetch, .. } => sort::sort(input(), columns, keys, *fetch, query)?,

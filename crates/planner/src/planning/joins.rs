@@ -42,9 +42,7 @@ impl Planner<'_> {
         let columns = build_demand.needed(self.output(&build));
         let mut build = self.exactly(build, &columns);
 
-        let is_filtered = broadcast || self.cluster.is_some();
-        let runtime_filters =
-            if is_filtered { self.place_runtime_filters(&spec, probe.id, build_plan) } else { vec![] };
+        let runtime_filters = self.place_runtime_filters(&spec, probe.id, build_plan, broadcast);
         if broadcast && self.cluster.is_some() {
             // Executors cannot tell each other which rows of their copies found a partner.
             if spec.outputs_after_probing() {

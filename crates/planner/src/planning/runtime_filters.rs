@@ -20,7 +20,13 @@ const MAX_COVERAGE: f64 = 0.8;
 const MAX_FILTERS: usize = 16;
 
 impl Planner<'_> {
-    pub(super) fn place_runtime_filters(&mut self, spec: &JoinSpec, probe: NodeId, build: &Plan) -> Vec<FilterSource> {
+    pub(super) fn place_runtime_filters(
+        &mut self,
+        spec: &JoinSpec,
+        probe: NodeId,
+        build: &Plan,
+        broadcast: bool,
+    ) -> Vec<FilterSource> {
         if !spec.ignores_unmatched_probe_rows() || spec.keys.is_empty() {
             return vec![];
         }
@@ -38,10 +44,12 @@ impl Planner<'_> {
                 key.probe.as_column().filter(|_| is_plain).cloned()
             };
             let Some(columns) = keys.iter().map(column).collect() else { continue };
-            let id = self.runtime_filters;
-            if self.push_filter(probe, FilterUse { id, columns }) {
+            let (id, selective) = (self.runtime_filters, keys.iter().any(is_selective));
+            // Only a broadcast has the index anyway. A cluster decides once it knows the real sizes.
+            let may_pay = broadcast || selective || self.cluster.is_some();
+            if may_pay && self.push_filter(probe, FilterUse { id, columns }) {
                 self.runtime_filters += 1;
-                sources.push(FilterSource { id, selective: keys.iter().any(is_selective), keys });
+                sources.push(FilterSource { id, selective, keys });
             }
         }
         sources
