@@ -1,5 +1,6 @@
 # Every target does its own set-up. It needs Rust, a C compiler and Python 3.11 or later;
-# only `record`, `differential` and `bench` need Java. Builds and environments live outside the checkout.
+# only `record`, `differential`, `doctor` and `bench` need Java.
+# Builds and environments live outside the checkout.
 
 PYTHON ?= python3
 export FAVILLA_CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/favilla
@@ -9,7 +10,7 @@ CONFORMANCE ?= ../shared/conformance
 VENV := $(FAVILLA_CACHE)/venvs/dev
 ACTIVE := PATH="$(VENV)/bin:$$PATH"
 
-.PHONY: help setup demo test test-cluster test-clients test-bundled test-stores faults kills lint format record plans conformance differential reference bench wheel check-install checkout
+.PHONY: help setup demo test test-cluster test-browser test-clients test-bundled test-stores faults kills lint format record plans conformance differential doctor reference bench wheel check-install checkout
 .NOTPARALLEL:
 
 help: ## List the targets
@@ -24,10 +25,13 @@ demo: setup ## Run a sample pipeline
 
 test: setup ## Run the Rust and Python tests that need no cluster; ARGS go to pytest
 	cargo test --workspace --locked
-	$(ACTIVE) pytest tests --ignore tests/cluster --ignore tests/stores $(ARGS)
+	$(ACTIVE) pytest tests --ignore tests/cluster --ignore tests/stores --ignore tests/browser $(ARGS)
 
 test-cluster: setup ## Run the SQL tests on executor processes, and the cluster's own tests
-	$(ACTIVE) pytest tests/test_sql.py tests/cluster --server-master 'local-cluster[2,1,2048]' $(ARGS)
+	$(ACTIVE) pytest tests/test_sql.py tests/python/test_ui.py tests/cluster --server-master 'local-cluster[2,1,2048]' $(ARGS)
+
+test-browser: setup ## Walk through the UI in Chromium, which must be on PATH or in $CHROMIUM
+	$(ACTIVE) pytest tests/browser $(ARGS)
 
 test-clients: setup ## Run tests/python with the clients 4.0, 4.1 and 4.2; `test` covers 4.3
 	$(ACTIVE) python -m scripts.clients $(ARGS)
@@ -69,6 +73,10 @@ conformance: setup ## Score against the recorded Spark answers in CONFORMANCE
 
 differential: setup ## Compare with real Spark on generated queries; ARGS=--help lists the choices
 	$(ACTIVE) python -m tests.differential $(ARGS)
+
+doctor: setup ## Score the doctor on planted faults, on the optimized engine and real Spark
+	cargo build --workspace --locked --release
+	$(ACTIVE) FAVILLA_BINARY="$(CARGO_TARGET_DIR)/release/favilla" python -m tests.doctor $(ARGS)
 
 reference: setup ## Regenerate docs/functions.md from the definitions
 	$(ACTIVE) python -m scripts.reference

@@ -28,6 +28,7 @@ class Engine:
     port: int
     token: str
     settings: dict[str, str]
+    ui_url: str | None
 
     def __init__(self, settings: Mapping[str, str]) -> None:
         flags = shlex.split(os.environ.get("PYSPARK_SUBMIT_ARGS", ""))
@@ -55,6 +56,7 @@ class Engine:
         if "error" in reply:
             raise EngineError(reply["error"])
         self.port, self.token, self.settings = reply["port"], reply["token"], reply["settings"]
+        self.ui_url = reply["ui"]
 
     @property
     def is_running(self) -> bool:

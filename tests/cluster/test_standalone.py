@@ -11,6 +11,7 @@ import pytest
 from pyspark.errors.exceptions.connect import SparkConnectException
 
 from tests.cluster.harness import PATIENCE_SECONDS, SHORT_TIMEOUTS, Process, wait_for
+from tests.event_logs import Pages
 
 LOCAL_CLUSTER = "local-cluster[2,1,512]"
 WAIT = "--conf=spark.standalone.submit.waitAppCompletion=true"
@@ -118,6 +119,17 @@ def test_applications_are_served_in_their_order(cluster):
     first.driver.terminate()
     second.log.wait_for("ExecutorAdded", 2)
     assert works(second) and cores(third) == []
+
+
+def test_the_masters_page_and_an_executors_log_can_be_read(cluster):
+    application = cluster.start().start_application()
+    assert works(application)
+    master, driver = Pages(cluster.master.log()), Pages(application.driver.log())
+    wait_for(lambda: "Applications (1)" in master.text("/"), "the page to list the application")
+    assert "Workers (2)" in master.text("/") and master.fetch("/", headers={})[0] == 401
+    log = next(cluster.folder.rglob("app-*/0/stderr"))
+    log.write_text("a <line>")
+    assert "a &lt;line&gt;" in driver.text("/executors/log?id=0")
 
 
 def test_limited_applications_run_side_by_side(cluster):

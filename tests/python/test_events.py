@@ -49,7 +49,9 @@ class Log:
         while not events[-1:] or not events[-1]["Event"].endswith("SQLExecutionEnd"):
             line += self.file.readline()
             if line.endswith("\n"):
-                events.append(json.loads(line))
+                # A slow listing is a job of its own, before the query.
+                if events or "SQLExecutionStart" in line:
+                    events.append(json.loads(line))
                 line = ""
             else:
                 assert time.monotonic() < deadline, events

@@ -1,11 +1,12 @@
 //! The `favilla` command.
 //!
 //! `server` and the hidden `engine` run the engine in this process ([`serve`]), and `master`,
-//! `worker` and the hidden `executor` make up a cluster ([`standalone`]). Every other subcommand
-//! replaces this process with Python ([`python`]), whose `favilla` package starts a
+//! `worker` and the hidden `executor` make up a cluster ([`standalone`]). `doctor` and `history` read
+//! event logs. Every other subcommand replaces this process with Python ([`python`]), whose `favilla` package starts a
 //! `favilla engine` of its own when the program asks for a session.
 
 mod cluster_mode;
+mod doctor;
 mod flags;
 mod functions;
 mod judge;
@@ -15,6 +16,7 @@ mod python;
 mod serve;
 mod settings;
 mod standalone;
+mod watch;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -24,6 +26,7 @@ use clap::{Parser, Subcommand};
 // Nothing names this crate, but linking it registers the built-in functions.
 use favilla_builtins as _;
 
+use crate::doctor::{DoctorFlags, HistoryFlags};
 use crate::flags::SparkFlags;
 use crate::serve::ServerFlags;
 use crate::standalone::{MasterFlags, WorkerFlags};
@@ -93,6 +96,10 @@ enum Command {
         #[arg(required = true, value_name = "PATH")]
         paths: Vec<OsString>,
     },
+    /// Say why an application was slow, from its event log
+    Doctor(DoctorFlags),
+    /// Serve the pages of the applications in a folder of event logs; the first line of output is the address
+    History(HistoryFlags),
     /// Serve Spark Connect clients; the first line of output is the address
     Server(ServerFlags),
     /// Run the master of a standalone cluster; the first line of output is its URL
@@ -148,6 +155,8 @@ fn run(command: Command) -> Result<()> {
             let choices = [if json { "json" } else { "text" }, if strict { "strict" } else { "lenient" }];
             python::launch("check", None, choices.map(OsString::from).into_iter().chain(paths).collect())
         }
+        Command::Doctor(flags) => doctor::doctor(flags),
+        Command::History(flags) => doctor::history(flags),
         Command::Judge => judge::answer(),
         Command::Server(flags) => serve::server(flags),
         Command::Master(flags) => standalone::master(flags),

@@ -3,7 +3,8 @@
 
 use std::ffi::CStr;
 use std::io::{self, Write};
-use std::thread;
+use std::path::Path;
+use std::{fs, thread};
 
 use futures::FutureExt;
 use serde::de::DeserializeOwned;
@@ -49,6 +50,26 @@ pub fn stop_signal() -> Result<impl Future<Output = ()>> {
 
 pub fn announce(line: &str) -> Result<()> {
     Ok(writeln!(io::stdout(), "{line}")?)
+}
+
+pub fn read(path: &Path) -> Result<Vec<u8>> {
+    Ok(fs::read(path).map_err(|error| format!("cannot read {}: {error}", path.display()))?)
+}
+
+pub fn read_token(path: &Path) -> Result<String> {
+    checked_token(&String::from_utf8_lossy(&read(path)?))
+}
+
+pub fn checked_token(token: &str) -> Result<String> {
+    let token = token.trim();
+    if token.is_empty() || !token.bytes().all(|byte| byte.is_ascii_graphic()) {
+        return Err("the token must be one word of printable ASCII".into());
+    }
+    Ok(token.to_owned())
+}
+
+pub fn web_address(host: &str, port: u16) -> String {
+    format!("http://{}:{port}", public_name(host))
 }
 
 /// The name that other machines would use for a bind address.

@@ -32,6 +32,7 @@ pub fn submit(mut settings: Settings, program: Vec<OsString>) -> Result<()> {
     }
     let name = script.file_name().unwrap_or_default().to_string_lossy();
     settings.set_default(settings::APP_NAME, &name);
+    settings.set_default(favilla_ui::settings::DOCTOR_AT_END.key(), "true");
     if settings.needs_shipping() {
         cluster_mode::master_address(&settings, "--deploy-mode cluster")?;
         return launch("ship", Some(&settings), program);

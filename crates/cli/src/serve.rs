@@ -1,8 +1,8 @@
 //! Runs the engine behind a Spark Connect port: shared (`server`) or private (`engine`).
 
+use std::env;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::{env, fs};
 
 use clap::{Args, Parser};
 use favilla_common::stack::THREAD_STACK_BYTES;
@@ -15,8 +15,9 @@ use tokio::runtime::Runtime;
 
 use crate::Result;
 use crate::flags::SparkFlags;
-use crate::process::{self, LOOPBACK, announce, public_name};
+use crate::process::{self, LOOPBACK, announce, checked_token, public_name, read, read_token};
 use crate::settings::{self, Settings};
+use crate::watch::Watch;
 
 const DEFAULT_PORT: u16 = 15002;
 const TOKEN_VARIABLE: &str = "SPARK_CONNECT_AUTHENTICATE_TOKEN";
@@ -101,7 +102,7 @@ pub fn engine() -> Result<()> {
         Ok(started) => started,
         Err(error) => return announce(&json!({ "error": error.to_string() }).to_string()),
     };
-    let reply = json!({ "port": running.server.port(), "token": token, "settings": settings });
+    let reply = json!({ "port": running.server.port(), "token": token, "settings": settings, "ui": running.watch.url });
     running.serve(&reply.to_string(), process::input_closed())
 }
 
@@ -125,6 +126,7 @@ fn start_private(token: String) -> Result<(Running, Settings)> {
 struct Running {
     server: Server,
     engine: Arc<Engine>,
+    watch: Watch,
     runtime: Runtime,
 }
 
@@ -137,15 +139,18 @@ impl Running {
             .thread_stack_size(THREAD_STACK_BYTES)
             .enable_all()
             .build()?;
-        let engine = Engine::start(settings.to_config()?)?;
+        let config = settings.to_config()?;
+        let (mut watch, listener) = Watch::new(&config);
+        let engine = Engine::start(config, listener)?;
         let server = runtime.block_on(Server::bind(options, engine.clone()));
         let server = server.inspect_err(|_| runtime.block_on(engine.stop()))?;
-        Ok(Self { server, engine, runtime })
+        watch.serve(&engine, &runtime);
+        Ok(Self { server, engine, watch, runtime })
     }
 
     /// Prints `announcement`, then serves until `stop`, SIGINT or SIGTERM.
     fn serve(self, announcement: &str, stop: impl Future<Output = ()>) -> Result<()> {
-        let Self { server, engine, runtime } = self;
+        let Self { server, engine, watch, runtime } = self;
         let outcome = runtime.block_on(async {
             let signalled = process::stop_signal()?;
             announce(announcement)?;
@@ -158,6 +163,7 @@ impl Running {
             Ok(server.serve(shutdown).await?)
         });
         runtime.block_on(engine.stop());
+        runtime.block_on(watch.end());
         // The server has waited for its queries, and what still runs must not delay the exit.
         runtime.shutdown_background();
         outcome
@@ -167,20 +173,6 @@ impl Running {
 /// The token that the user chose, if any. It leaves the settings, which every session can read.
 fn given_token(file: Option<&Path>, settings: &mut Settings) -> Result<Option<String>> {
     let setting = settings.remove(TOKEN_SETTING);
-    let token = match file {
-        Some(file) => String::from_utf8_lossy(&read(file)?).into_owned(),
-        None => match setting.or_else(|| env::var(TOKEN_VARIABLE).ok()) {
-            Some(token) => token,
-            None => return Ok(None),
-        },
-    };
-    let token = token.trim();
-    if token.is_empty() || !token.bytes().all(|byte| byte.is_ascii_graphic()) {
-        return Err("the token must be one word of printable ASCII".into());
-    }
-    Ok(Some(token.to_owned()))
-}
-
-fn read(path: &Path) -> Result<Vec<u8>> {
-    Ok(fs::read(path).map_err(|error| format!("cannot read {}: {error}", path.display()))?)
+    let given = setting.or_else(|| env::var(TOKEN_VARIABLE).ok());
+    file.map(read_token).or_else(|| given.as_deref().map(checked_token)).transpose()
 }

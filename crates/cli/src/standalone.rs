@@ -10,11 +10,12 @@ use clap::Args;
 use favilla_common::Config;
 use favilla_common::config::{Memory, SettingValue};
 use favilla_common::settings::LOCAL_DIR;
-use favilla_deploy::master::MasterServer;
+use favilla_deploy::master::{ApplicationUse, MasterServer, Overview, WorkerUse};
 use favilla_deploy::worker::{Worker, WorkerOptions};
 use favilla_deploy::{DEFAULT_PORT, Master, Resources};
 use favilla_link::{SECRET_FILE_VARIABLE, Secret};
 use favilla_operators::memory::MACHINE_BYTES;
+use favilla_ui::{Listing, Server, Site};
 use tokio::runtime::Runtime;
 
 use crate::Result;
@@ -37,6 +38,9 @@ pub struct MasterFlags {
     /// The port to listen on; 0 picks a free one
     #[arg(long, env = "SPARK_MASTER_PORT", default_value_t = DEFAULT_PORT)]
     port: u16,
+    /// The first port that its page tries; 0 picks a free one
+    #[arg(long, env = "SPARK_MASTER_WEBUI_PORT", default_value_t = 8080)]
+    webui_port: u16,
     #[command(flatten)]
     conf: ConfFlags,
 }
@@ -74,7 +78,13 @@ pub fn master(flags: MasterFlags) -> Result<()> {
         let stop = process::stop_signal()?;
         let server = MasterServer::bind(host, flags.port, &secret, &config).await?;
         let name = if host == Ipv4Addr::LOCALHOST { LOOPBACK.into() } else { process::public_name(&flags.host) };
-        announce(&format!("spark://{name}:{}", server.address().port()))?;
+        let url = format!("spark://{name}:{}", server.address().port());
+        let pages = Server::bind(&flags.host, flags.webui_port, true, favilla_connect::new_token())?;
+        let invitation = pages.invitation(&process::web_address(&flags.host, pages.port()), &std::io::stderr());
+        announce(&url)?;
+        eprintln!("favilla: the master's page is at {invitation}");
+        let overview = server.overview();
+        let site = Site::Plain(format!("Master {url}"), Box::new(move || listings(&overview.borrow())));
         if is_new {
             explain_secret(&path);
         }
@@ -83,10 +93,38 @@ pub fn master(flags: MasterFlags) -> Result<()> {
         }
         tokio::select! {
             () = server.run() => {}
+            served = pages.serve(site) => served?,
             () = stop => {}
         }
         Ok(())
     })
+}
+
+fn listings(Overview { workers, applications }: &Overview) -> Vec<Listing> {
+    let size = |resources: &Resources| favilla_status::units::bytes(resources.memory_bytes as i64);
+    let worker = |WorkerUse { id, address, offer, free, executors }: &WorkerUse| {
+        let (cores, memory) =
+            (format!("{} of {}", free.cores, offer.cores), format!("{} of {}", size(free), size(offer)));
+        vec![id.clone(), address.clone(), cores, memory, executors.to_string()]
+    };
+    let application = |ApplicationUse { id, name, executors, held, shortage }: &ApplicationUse| {
+        let state = shortage.clone().unwrap_or_else(|| "running".into());
+        vec![id.clone(), name.clone(), executors.to_string(), held.cores.to_string(), size(held), state]
+    };
+    let (workers, applications) =
+        (workers.iter().map(worker).collect(), applications.iter().map(application).collect());
+    vec![
+        Listing {
+            title: "Workers",
+            headings: &["Worker", "Address", "Free cores", "Free memory", "Executors"],
+            rows: workers,
+        },
+        Listing {
+            title: "Applications",
+            headings: &["Id", "Name", "Executors", "Cores", "Memory", "State"],
+            rows: applications,
+        },
+    ]
 }
 
 fn explain_secret(path: &Path) {

@@ -61,6 +61,7 @@ pub(crate) enum ToExecutor {
         /// False if another executor in the same folder removes them.
         with_files: bool,
     },
+    SendLog,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -72,6 +73,8 @@ pub(crate) enum ToDriver {
         cores: usize,
         home: Home,
     },
+    /// The end of its log, or where that is.
+    Log(String),
     /// Asks where one part of a stage's read is now.
     Locate {
         request: u64,

@@ -78,4 +78,6 @@ pub struct ExecutorLaunch {
     pub shuffle: Home,
     /// Where it spills: at least one. They are removed however it ends.
     pub local_folders: Vec<std::path::PathBuf>,
+    /// Without one, it writes to its worker's standard error.
+    pub log: Option<std::path::PathBuf>,
 }

@@ -6,6 +6,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
+use std::time::Duration;
 
 use arrow::array::RecordBatch;
 use favilla_analyzer::writing::Fitter;
@@ -13,6 +14,7 @@ use favilla_analyzer::{Analyzed, Host, View};
 use favilla_common::collation::{Collation, DEFAULT_COLLATION};
 use favilla_common::errors::cancelled;
 use favilla_common::{Config, Options, Result};
+use favilla_events::{CALL_SITE, meter};
 use favilla_plan::unresolved::catalog::CURRENT_DATABASE;
 use favilla_plan::unresolved::{Name, PlanId, Relation};
 use favilla_plan::{CachedRows, FileTable, Plan, ReadRequest, StorageLevel, WriteRequest};
@@ -26,6 +28,9 @@ use crate::cache::Purpose;
 use crate::catalog::{Expansion, scans};
 use crate::session::State;
 use crate::views::Views;
+
+/// Finding a table's files and schema counts as a job if it takes this long.
+const NOTABLE_LOAD: Duration = Duration::from_millis(50);
 
 pub struct Context {
     pub(crate) session: Arc<Session>,
@@ -45,7 +50,8 @@ impl Context {
     pub fn new(session: Arc<Session>, control: QueryControl) -> Self {
         let mut state = session.state.lock().clone();
         state.python.list_artifacts(&mut state.config);
-        for (key, value) in control.properties.iter() {
+        // The call site changes with each request, and a changed setting would discard the session's analyses.
+        for (key, value) in control.properties.iter().filter(|(key, _)| key != CALL_SITE) {
             // Only a declared setting can refuse a value, and none has this prefix.
             state.config.set(&format!("spark.favilla.localProperty.{key}"), value).ok();
         }
@@ -179,7 +185,13 @@ impl Host for Context {
 
     fn read(&self, request: &ReadRequest) -> Result<Arc<FileTable>> {
         let loading = self.control.cancellation.run_until_cancelled(favilla_sources::load(request, self.config()));
-        Handle::current().block_on(loading).ok_or_else(cancelled)?
+        let (table, metrics) = Handle::current().block_on(meter::measure(loading));
+        if Duration::from_nanos(metrics.run_time) >= NOTABLE_LOAD {
+            let kind = if request.schema.is_some() { "listing" } else { "listing and schema inference" };
+            let format = table.as_ref().and_then(|table| table.as_ref().ok()).map_or("", |table| &table.format);
+            self.session.engine.events().worked(self.control.request(&format!("{kind} of {format} files")), &metrics);
+        }
+        table.ok_or_else(cancelled)?
     }
 
     fn run(&self, plan: &Plan) -> Result<Vec<RecordBatch>> {

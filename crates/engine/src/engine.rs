@@ -5,6 +5,7 @@ use std::sync::Arc;
 use favilla_binary::calendar::MACHINE_ZONE;
 use favilla_common::settings::{APP_NAME, TIME_ZONE};
 use favilla_common::{Config, Result};
+use favilla_events::{Events, Listener};
 use parking_lot::Mutex;
 
 use crate::backend::Backend;
@@ -24,7 +25,7 @@ pub struct Engine {
 }
 
 impl Engine {
-    pub fn start(mut config: Config) -> Result<Arc<Self>> {
+    pub fn start(mut config: Config, listener: Option<Listener>) -> Result<Arc<Self>> {
         logging::configure(&config);
         for (key, value) in [
             (MASTER.key(), config.get(MASTER)),
@@ -36,13 +37,22 @@ impl Engine {
         session::check_time_zone(&config)?;
         crate::delta::check_extensions(&config)?;
         let catalog = Catalog::new(&config);
-        let backend = Backend::start(&mut config)?;
+        let backend = Backend::start(&mut config, listener)?;
         Ok(Arc::new(Self { config, backend, catalog, cache: Cache::default(), global_views: Mutex::default() }))
     }
 
     /// Ends the application, and returns once its executors have gone and its event log is complete.
     pub async fn stop(&self) {
         self.backend.stop().await;
+    }
+
+    pub fn events(&self) -> &Events {
+        &self.backend.events
+    }
+
+    /// The end of it, or else where it is.
+    pub async fn executor_log(&self, id: &str) -> String {
+        self.backend.executor_log(id).await
     }
 
     pub fn config(&self) -> &Config {

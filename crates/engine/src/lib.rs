@@ -28,6 +28,7 @@ pub use catalog::CatalogRequest;
 pub use context::Context;
 pub use engine::Engine;
 pub use favilla_analyzer::Analyzed;
+pub use favilla_events::Listener;
 pub use favilla_planner::{Progress, QueryControl};
 pub use session::Session;
 pub use show::{ShowStyle, schema_tree};

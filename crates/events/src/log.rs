@@ -1,28 +1,22 @@
-//! Writes the event log on a thread of its own: one line of JSON for each event, flushed whenever no more are waiting.
+//! The file of the event log.
 
 use std::fs::{self, File};
-use std::io::{self, BufWriter, Write};
+use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
-use std::sync::mpsc::{self, Receiver, Sender};
-use std::thread::{self, JoinHandle};
 
 use favilla_common::{Config, Result};
-use parking_lot::Mutex;
 
 use crate::errors::log_not_writable;
-use crate::event::Event;
-use crate::handles::now;
-use crate::json;
-use crate::redaction::Redaction;
 use crate::settings::{LOG_DIR, LOG_OVERWRITE};
 
 /// The group may read, because a history server often runs as another user.
 const FILE_MODE: u32 = 0o640;
 
 pub(crate) struct Log {
-    events: Sender<(u64, Event)>,
-    writer: Mutex<Option<JoinHandle<()>>>,
+    file: File,
+    in_progress: PathBuf,
+    finished: PathBuf,
 }
 
 impl Log {
@@ -39,34 +33,21 @@ impl Log {
             fs::remove_file(earlier).map_err(failed)?;
         }
         let file = File::options().write(true).create_new(true).mode(FILE_MODE).open(&in_progress).map_err(failed)?;
-        let (events, received) = mpsc::channel();
-        let redaction = Redaction::new(config);
-        let writer = thread::Builder::new().name("favilla-event-log".into()).spawn(move || {
-            if let Err(error) = write(file, &received, &redaction).and_then(|()| fs::rename(&in_progress, finished)) {
-                tracing::warn!("The event log {} stays unfinished: {error}", in_progress.display());
-            }
-        });
-        Ok(Self { events, writer: Mutex::new(Some(writer.map_err(failed)?)) })
+        Ok(Self { file, in_progress, finished })
     }
 
-    pub fn post(&self, time: u64, event: Event) {
-        // The writer has stopped if the application has ended or the disk has failed.
-        self.events.send((time, event)).ok();
+    /// A log that cannot be written is given up, and the job goes on.
+    pub fn append(mut self, lines: &str) -> Option<Self> {
+        self.file.write_all(lines.as_bytes()).map_err(|error| self.warn(&error)).ok()?;
+        Some(self)
     }
 
-    pub fn close(&self) {
-        // The lock makes a second caller wait for the log too.
-        let mut writer = self.writer.lock();
-        if let Some(writer) = writer.take() {
-            self.post(now(), Event::ApplicationEnd);
-            writer.join().ok();
-        }
+    pub fn finish(self) {
+        fs::rename(&self.in_progress, &self.finished).unwrap_or_else(|error| self.warn(&error));
     }
-}
 
-impl Drop for Log {
-    fn drop(&mut self) {
-        self.close();
+    fn warn(&self, error: &io::Error) {
+        tracing::warn!("The event log {} stays unfinished: {error}", self.in_progress.display());
     }
 }
 
@@ -78,19 +59,4 @@ fn local_folder(location: &str) -> Result<PathBuf> {
         }
         None => Ok(Path::new(path).into()),
     }
-}
-
-fn write(file: File, events: &Receiver<(u64, Event)>, redaction: &Redaction) -> io::Result<()> {
-    let mut file = BufWriter::new(file);
-    while let Ok(first) = events.recv() {
-        for (time, event) in [first].into_iter().chain(events.try_iter()) {
-            serde_json::to_writer(&mut file, &json::of_event(time, &event, redaction))?;
-            file.write_all(b"\n")?;
-            if matches!(event, Event::ApplicationEnd) {
-                return file.flush();
-            }
-        }
-        file.flush()?;
-    }
-    Ok(())
 }

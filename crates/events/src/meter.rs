@@ -15,6 +15,7 @@ use std::time::Instant;
 
 use parking_lot::Mutex;
 
+use crate::metrics::{Detail, Work};
 use crate::{Metric, TaskMetrics};
 
 /// The counts of one task. The default belongs to no task.
@@ -25,6 +26,7 @@ pub struct Meter(Option<Arc<Counts>>);
 struct Counts {
     values: [AtomicU64; Metric::ALL.len()],
     held_bytes: AtomicU64,
+    detail: Mutex<Detail>,
     /// Only for a task that starts the stages that it reads.
     parents: Option<Parents>,
 }
@@ -36,6 +38,8 @@ thread_local! {
     static CURRENT: RefCell<Meter> = const { RefCell::new(Meter(None)) };
     /// The thread's CPU time when [`CURRENT`] last changed.
     static CPU_MARK: Cell<u64> = const { Cell::new(0) };
+    /// The time that the operator being polled has spent in others.
+    static NESTED_NANOS: Cell<u64> = const { Cell::new(0) };
 }
 
 /// Takes any integer type.
@@ -54,6 +58,25 @@ pub fn time<T>(metric: Metric, work: impl FnOnce() -> T) -> T {
     let result = work();
     add(metric, start.elapsed().as_nanos());
     result
+}
+
+/// Counts one step of an operator, and the `rows` of its result.
+pub fn operator<T>(operator: u32, step: impl FnOnce() -> T, rows: impl FnOnce(&T) -> usize) -> T {
+    let (start, earlier) = (Instant::now(), NESTED_NANOS.replace(0));
+    let result = step();
+    let elapsed = start.elapsed().as_nanos() as u64;
+    let nanos = elapsed.saturating_sub(NESTED_NANOS.replace(earlier + elapsed));
+    with_detail(|detail| detail.add_work(operator, Work { rows: rows(&result) as u64, nanos }));
+    result
+}
+
+/// Counts the keys of shuffled rows, by their hashes.
+pub fn keys(hashes: &[i32], null_hash: i32) {
+    with_detail(|detail| detail.keys.sample(hashes, null_hash));
+}
+
+fn with_detail(change: impl FnOnce(&mut Detail)) {
+    CURRENT.with_borrow(|meter| meter.0.as_ref().map(|counts| change(&mut counts.detail.lock())));
 }
 
 /// Adds the time until `work` is ready to `metric`.
@@ -133,7 +156,8 @@ impl Meter {
 
     pub(crate) fn finish(&self, start: Instant) -> TaskMetrics {
         let Some(counts) = &self.0 else { return TaskMetrics::default() };
-        let mut metrics = TaskMetrics::from_fn(|metric| counts.values[metric as usize].load(Relaxed));
+        let detail = std::mem::take(&mut *counts.detail.lock());
+        let mut metrics = TaskMetrics::new(|metric| counts.values[metric as usize].load(Relaxed), detail);
         metrics.run_time = (start.elapsed().as_nanos() as u64).saturating_sub(metrics.stage_wait_time);
         metrics
     }

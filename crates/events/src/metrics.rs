@@ -1,8 +1,10 @@
 //! What is measured of a task. Each metric is one line here, with its place in Spark's event log.
 
-use std::ops::AddAssign;
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
+
+use crate::keys::KeyCounts;
 
 macro_rules! metrics {
     ($($(#[$doc:meta])* $metric:ident, $field:ident: $($name:literal)/+ $(in $unit:ident)?;)*) => {
@@ -12,7 +14,10 @@ macro_rules! metrics {
 
         /// Times are in nanoseconds.
         #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-        pub struct TaskMetrics { $($(#[$doc])* pub $field: u64),* }
+        pub struct TaskMetrics {
+            $($(#[$doc])* pub $field: u64,)*
+            pub(crate) detail: Detail,
+        }
 
         impl Metric {
             pub const ALL: &[Self] = &[$(Self::$metric),*];
@@ -28,8 +33,8 @@ macro_rules! metrics {
                 match metric { $(Metric::$metric => self.$field),* }
             }
 
-            pub(crate) fn from_fn(mut value: impl FnMut(Metric) -> u64) -> Self {
-                Self { $($field: value(Metric::$metric)),* }
+            pub(crate) fn new(mut value: impl FnMut(Metric) -> u64, detail: Detail) -> Self {
+                Self { $($field: value(Metric::$metric),)* detail }
             }
         }
     };
@@ -51,6 +56,8 @@ metrics! {
     /// The size that spilled data had in memory.
     MemorySpillBytes, memory_spill_bytes: "Memory Bytes Spilled";
     DiskSpillBytes, disk_spill_bytes: "Disk Bytes Spilled";
+    /// Writing and reading spill files.
+    SpillTime, spill_time: "Favilla Spill Time" in MILLIS;
     InputBytes, input_bytes: "Input Metrics" / "Bytes Read";
     InputRows, input_rows: "Input Metrics" / "Records Read";
     OutputBytes, output_bytes: "Output Metrics" / "Bytes Written";
@@ -66,8 +73,28 @@ metrics! {
     ShuffleWriteTime, shuffle_write_time: "Shuffle Write Metrics" / "Shuffle Write Time";
 }
 
-impl AddAssign<&Self> for TaskMetrics {
-    fn add_assign(&mut self, other: &Self) {
-        *self = Self::from_fn(|metric| self.get(metric).saturating_add(other.get(metric)));
+/// What only the totals of a stage are reported of.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Detail {
+    pub operators: BTreeMap<u32, Work>,
+    pub keys: KeyCounts,
+}
+
+/// The rows that an operator gave, and the time that it took without the operators below it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Work {
+    pub rows: u64,
+    pub nanos: u64,
+}
+
+impl Detail {
+    pub fn add_work(&mut self, operator: u32, work: Work) {
+        let total = self.operators.entry(operator).or_default();
+        *total = Work { rows: total.rows + work.rows, nanos: total.nanos + work.nanos };
+    }
+
+    pub fn merge(&mut self, other: &Self) {
+        other.operators.iter().for_each(|(&operator, &work)| self.add_work(operator, work));
+        self.keys.merge(&other.keys);
     }
 }

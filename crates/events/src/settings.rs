@@ -16,6 +16,9 @@ favilla_common::settings! {
     /// Whether the event log holds the messages of errors, which can quote data, and not only their conditions.
     LOG_ERROR_MESSAGES: bool = "false", key = "spark.favilla.eventLog.errorMessages", Startup;
 
+    /// Whether the plans in events hold their literals, which can be data or secrets.
+    LOG_LITERALS: bool = "false", key = "spark.favilla.eventLog.literals", Startup;
+
     /// Hides the value of each setting whose key or value matches, besides those that are always hidden.
     REDACTION: Option<Pattern> = "", key = "spark.redaction.regex", Startup;
 }

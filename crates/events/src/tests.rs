@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use crate::meter::{self, Meter};
 use crate::settings::{LOG_DIR, LOG_ENABLED, LOG_OVERWRITE};
-use crate::{Events, Metric, TaskEnd, TaskMetrics};
+use crate::{Events, Job, Metric, PlanInfo, Request, TaskEnd, TaskMetrics};
 
 fn config(folder: &Path) -> Config {
     let mut config = Config::default();
@@ -22,11 +22,17 @@ fn config(folder: &Path) -> Config {
 
 fn logged(report: impl FnOnce(&Events)) -> Vec<Value> {
     let folder = tempfile::tempdir().unwrap();
-    let events = Events::start(&config(folder.path()), "../app", "4.3.0").unwrap();
+    let events = Events::start(&config(folder.path()), "../app", "4.3.0", None).unwrap();
     report(&events);
     events.end();
     let text = std::fs::read_to_string(folder.path().join("___app")).unwrap();
     text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
+fn job(events: &Events) -> Job {
+    let (name, text) = ("Range".into(), String::new());
+    let plan = PlanInfo { name, text, details: vec![], operator: None, files: None, children: vec![] };
+    events.job(Request { kind: "query", properties: &[], cancel: Box::new(|| ()) }, Box::new(|_| plan))
 }
 
 /// The value at `pointer` in each event whose name ends in `name`.
@@ -70,7 +76,7 @@ fn peak_memory_is_the_most_held_at_once() {
 #[test]
 fn dropped_handles_end_as_killed() {
     let log = logged(|events| {
-        let job = events.job("query", &favilla_common::Config::default());
+        let job = job(events);
         job.stage("result", 1, &[]).task(0, 0, "1", "host", false);
     });
     assert_eq!(values(&log, "TaskEnd", "/Task End Reason/Reason"), ["TaskKilled"]);
@@ -82,9 +88,9 @@ fn dropped_handles_end_as_killed() {
 #[test]
 fn a_job_that_recovers_lost_output_succeeds() {
     let log = logged(|events| {
-        let (job, metrics) = (events.job("query", &favilla_common::Config::default()), TaskMetrics::default());
-        events.executor_added("1", "host", 1);
-        events.executor_added("2", "host", 1);
+        let (job, metrics) = (job(events), TaskMetrics::default());
+        events.executor_added("1", "host", 1, 1 << 30);
+        events.executor_added("2", "host", 1, 1 << 30);
         let map = job.stage("exchange", 1, &[]);
         map.task(0, 0, "1", "host", false).end(TaskEnd::Success, &metrics);
         map.end(None);
@@ -113,8 +119,8 @@ fn a_job_that_recovers_lost_output_succeeds() {
 fn an_earlier_log_is_replaced_only_on_request() {
     let folder = tempfile::tempdir().unwrap();
     let mut config = config(folder.path());
-    drop(Events::start(&config, "app", "4.3.0").unwrap());
-    assert!(Events::start(&config, "app", "4.3.0").err().unwrap().message.contains(LOG_OVERWRITE.key()));
+    drop(Events::start(&config, "app", "4.3.0", None).unwrap());
+    assert!(Events::start(&config, "app", "4.3.0", None).err().unwrap().message.contains(LOG_OVERWRITE.key()));
     config.set(LOG_OVERWRITE.key(), "true").unwrap();
-    assert!(Events::start(&config, "app", "4.3.0").is_ok());
+    assert!(Events::start(&config, "app", "4.3.0", None).is_ok());
 }

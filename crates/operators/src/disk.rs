@@ -67,6 +67,10 @@ pub struct Spilled {
 impl SpillFile {
     /// Any number of threads may append at once.
     pub fn append(self: &Arc<Self>, batch: &RecordBatch) -> Result<Spilled> {
+        meter::time(Metric::SpillTime, || self.write(batch))
+    }
+
+    fn write(self: &Arc<Self>, batch: &RecordBatch) -> Result<Spilled> {
         let (mut encoder, mut compressor) = (Encoder::new(batch.schema_ref())?, Compressor::new(self.compression));
         let (stored, raw_bytes) = compressor.pack(encoder.encode(batch)?);
         let offset = self.length.fetch_add(stored.len() as u64, Ordering::Relaxed);
@@ -84,7 +88,7 @@ impl SpillFile {
 
 impl Spilled {
     pub fn read(&self) -> Result<RecordBatch> {
-        let message = self.message().map_err(|error| self.file.failed(error))?;
+        let message = meter::time(Metric::SpillTime, || self.message()).map_err(|error| self.file.failed(error))?;
         // SAFETY: the checksum shows that these are the bytes which were made of a batch of this schema.
         unsafe { Decoder::new(self.schema.clone()).decode(&message, true) }
     }

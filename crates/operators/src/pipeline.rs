@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use favilla_common::Result;
+use favilla_events::meter;
 use favilla_functions::TaskState;
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
@@ -67,6 +68,20 @@ impl Pipeline {
         Self::new(schema, self.partitions, move |partition| {
             let (apply, state) = (apply.clone(), Arc::new(TaskState::new(partition)));
             self.open(partition).map(move |batch| apply(batch?, &state).map(stream::iter)).try_flatten().boxed()
+        })
+    }
+
+    /// Counts its rows and its time for the events, under this number.
+    pub fn metered(self, operator: u32) -> Self {
+        Self::new(self.schema, self.partitions, move |partition| {
+            let mut batches = (self.open)(partition);
+            let rows = |polled: &Poll<Option<Result<RecordBatch>>>| match polled {
+                Poll::Ready(Some(Ok(batch))) => batch.num_rows(),
+                _ => 0,
+            };
+            Box::pin(stream::poll_fn(move |context| {
+                meter::operator(operator, || batches.poll_next_unpin(context), rows)
+            }))
         })
     }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use datafusion_common::hash_utils::{QualityRandomState, create_hashes};
 use favilla_common::Result;
+use favilla_events::meter;
 use favilla_functions::random::XorShift;
 use favilla_functions::{TaskState, hash};
 use favilla_plan::{Column, Expr, SortKey};
@@ -38,6 +39,7 @@ pub fn by_hash(columns: &[Column], keys: &[Expr], buckets: usize, partitions: us
         Box::new(move |batch| {
             let keys = Bound::evaluate_all(&bound, batch, &state)?;
             let hashes = hash::murmur3(&keys, batch.num_rows(), HASH_SEED)?;
+            meter::keys(&hashes, HASH_SEED);
             let bucket = hashes.into_iter().map(|hash| hash.rem_euclid(buckets as i32) as u32);
             let merged = |bucket| (bucket as usize * partitions / buckets) as u32;
             Ok(if buckets == partitions { bucket.collect() } else { bucket.map(merged).collect() })

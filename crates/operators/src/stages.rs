@@ -49,11 +49,15 @@ pub struct Report {
 impl Report {
     /// Announces the executor that local tasks run on.
     pub fn add_executor(events: &Events, slots: usize) {
-        events.executor_added(DRIVER, HOST, slots);
+        events.executor_added(DRIVER, HOST, slots, crate::memory::limits().region);
     }
 
     pub fn new(job: Job) -> Self {
         Self { job, outcome: OnceLock::new(), abandoned: Mutex::default() }
+    }
+
+    pub fn job(&self) -> &Job {
+        &self.job
     }
 
     /// A job without an outcome was cancelled.

@@ -39,7 +39,7 @@ impl LocalBackend {
         config: &Config,
         control: QueryControl,
     ) -> BoxStream<'static, Result<RecordBatch>> {
-        let query = match self.query("query", config, &control) {
+        let query = match self.query("query", plan, config, &control) {
             Ok(query) => query,
             Err(error) => return stream::iter([Err(error)]).boxed(),
         };
@@ -65,7 +65,7 @@ impl LocalBackend {
         control: QueryControl,
     ) -> Result<()> {
         let (control, _cancels) = control.cancelled_on_drop();
-        let query = self.query("write", config, &control)?;
+        let query = self.query("write", plan, config, &control)?;
         let (plan, schema, request, config) = (plan.clone(), schema.clone(), request.clone(), config.clone());
         let reported = query.clone();
         let job = async move {
@@ -98,7 +98,7 @@ impl LocalBackend {
         config: &Config,
         control: QueryControl,
     ) -> Result<CachedRows> {
-        let query = self.query("cache", config, &control)?;
+        let query = self.query("cache", plan, config, &control)?;
         let (plan, config) = (plan.clone(), config.clone());
         let job = async move {
             let keep = async {
@@ -111,9 +111,10 @@ impl LocalBackend {
         self.compute.threads().spawn(job).await.unwrap_or_else(|_| Err(cancelled()))
     }
 
-    fn query(&self, description: &str, config: &Config, control: &QueryControl) -> Result<Arc<Query>> {
+    fn query(&self, kind: &str, plan: &PhysicalPlan, config: &Config, control: &QueryControl) -> Result<Arc<Query>> {
         let plain = self.compute.plain_query(config, control)?;
-        let report = self.events.is_on().then(|| Report::new(self.events.job(description, config)));
+        let report =
+            self.events.is_on().then(|| Report::new(self.events.job(control.request(kind), plan.for_events())));
         Ok(Arc::new(Query { max_task_failures: self.max_task_failures, has_all_partitions: true, report, ..plain }))
     }
 }
@@ -131,5 +132,5 @@ async fn prepare(plan: &PhysicalPlan, config: &Config, control: &QueryControl, q
     let cached = kept::readers(plan, &control.scan_context(), query);
     let is_copied = config.get(SERIALIZE_PLANS).unwrap_or(cfg!(debug_assertions));
     let plan = if is_copied { &PhysicalPlan::from_bytes(&plan.to_bytes()?)? } else { plan };
-    lower(plan, config, control.scan_context(), query, cached).await
+    lower(plan, config, control.scan_context(), query, cached, query.report.is_some()).await
 }

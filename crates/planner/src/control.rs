@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use favilla_common::errors::cancelled;
 use favilla_common::{Result, interrupt};
+use favilla_events::Request;
 use favilla_events::notice::Notices;
 use favilla_operators::tasks::{TaskCounters, catch_panic};
 use favilla_sources::ScanContext;
@@ -36,6 +37,12 @@ impl QueryControl {
             [&self.tasks.planned, &self.tasks.finished, &self.tasks.running, &self.input_bytes]
                 .map(|n| n.load(Ordering::Relaxed));
         Progress { tasks: tasks.max(finished_tasks + running_tasks), finished_tasks, running_tasks, input_bytes }
+    }
+
+    /// What the events say that a job of this `kind` is run for.
+    pub fn request<'a>(&'a self, kind: &'a str) -> Request<'a> {
+        let cancellation = self.cancellation.clone();
+        Request { kind, properties: &self.properties, cancel: Box::new(move || cancellation.cancel()) }
     }
 
     /// Makes scans stop with this query, and count their bytes here.

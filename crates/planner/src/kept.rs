@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use favilla_common::{Config, Result};
+use favilla_events::Cached;
 use favilla_operators::Pipeline;
 use favilla_operators::batches::schema_of;
 use favilla_operators::tasks::Query;
@@ -21,6 +22,7 @@ struct Kept {
     partitions: Vec<Arc<Partition>>,
     /// What computes a dropped partition again. Without it they go to disk, whatever their level.
     source: Option<(PhysicalPlan, Config)>,
+    _reported: Option<Cached>,
 }
 
 /// Computes all the partitions of `rows`, which are those of `plan`.
@@ -39,7 +41,8 @@ pub(crate) async fn keep(
         rows.open(partition).try_fold(shelf.fill(), push).map_ok(|filling| filling.finish())
     };
     let (partitions, summaries): (_, Vec<_>) = query.run_stage("cache", count, fill).await?.into_iter().unzip();
-    let place = Box::new(Arc::new(Kept { partitions, source }));
+    let _reported = query.report.as_ref().map(|report| report.job().cache(Summary::report(&summaries, level)));
+    let place = Box::new(Arc::new(Kept { partitions, source, _reported }));
     Ok(CachedRows { partitions: count, statistics: Summary::statistics(&summaries), place })
 }
 
@@ -60,7 +63,8 @@ impl Kept {
             let (kept, lowered, scans, query) = (self.clone(), lowered.clone(), scans.clone(), query.clone());
             let again = async move {
                 let (plan, config) = kept.source.as_ref().expect("only a partition with a source is dropped");
-                let rows = lowered.get_or_try_init(|| lower(plan, config, scans, &query, HashMap::new())).await?;
+                let rows =
+                    lowered.get_or_try_init(|| lower(plan, config, scans, &query, HashMap::new(), false)).await?;
                 Ok(rows.clone().rebatched().open(partition))
             };
             self.partitions[partition].read(&selection, &schema, || again.try_flatten_stream().boxed())

@@ -20,15 +20,16 @@ use itertools::Itertools;
 
 use crate::physical::{Aggregation, Exchange, FilterSource, FilterUse, NodeId, Operator, PhysicalNode, PhysicalPlan};
 
-/// Runs the plan's subqueries, and gives the rows of its root.
+/// Runs the plan's subqueries, and gives the rows of its root. Only the plan that a query reports `is_metered`.
 pub(crate) async fn lower(
     plan: &PhysicalPlan,
     config: &Config,
     scans: ScanContext,
     query: &Arc<Query>,
     cached: HashMap<NodeId, Pipeline>,
+    is_metered: bool,
 ) -> Result<Pipeline> {
-    let mut lowering = Lowering::new(plan, config, scans, query, cached);
+    let mut lowering = Lowering { is_metered, ..Lowering::new(plan, config, scans, query, cached) };
     let waves = plan.subqueries.iter().into_group_map_by(|subquery| subquery.wave);
     for wave in (0..waves.len()).filter_map(|wave| waves.get(&wave)) {
         let inputs: Vec<_> = wave.iter().map(|subquery| lowering.node(subquery.root)).try_collect()?;
@@ -61,6 +62,7 @@ pub(crate) struct Lowering<'a> {
     /// The nodes that have several readers, or that an earlier stage has computed.
     reused: HashMap<NodeId, Pipeline>,
     filters: HashMap<usize, Arc<OnceLock<Arc<KeyIndex>>>>,
+    is_metered: bool,
 }
 
 impl<'a> Lowering<'a> {
@@ -71,10 +73,25 @@ impl<'a> Lowering<'a> {
         query: &'a Arc<Query>,
         reads: HashMap<NodeId, Pipeline>,
     ) -> Self {
-        Self { plan, config, scans, query, values: HashMap::new(), reused: reads, filters: HashMap::new() }
+        Self {
+            plan,
+            config,
+            scans,
+            query,
+            values: HashMap::new(),
+            reused: reads,
+            filters: HashMap::new(),
+            is_metered: true,
+        }
     }
 
     pub fn node(&mut self, id: NodeId) -> Result<Pipeline> {
+        let (node, rows) = (&self.plan.nodes[id], self.unmetered(id)?);
+        let is_metered = self.is_metered && node.operator.is_metered();
+        Ok(if is_metered { rows.metered(node.origin.unwrap_or(id) as u32) } else { rows })
+    }
+
+    fn unmetered(&mut self, id: NodeId) -> Result<Pipeline> {
         if let Some(reused) = self.reused.get(&id) {
             return Ok(reused.clone());
         }

@@ -51,6 +51,8 @@ pub(crate) struct PhysicalNode {
     pub sizing: Sizing,
     /// Whether the partitions of an exchange that outgrow a task are split, whatever reads them.
     pub rebalances: bool,
+    /// In a stage, its place in the query's plan.
+    pub origin: Option<NodeId>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -256,7 +258,16 @@ impl PhysicalPlan {
 
 impl PhysicalNode {
     pub fn new(operator: Operator, inputs: Vec<NodeId>, output: Vec<Column>, partitions: usize) -> Self {
-        Self { operator, inputs, output, partitions, pinned: false, sizing: Sizing::Fixed, rebalances: false }
+        Self {
+            operator,
+            inputs,
+            output,
+            partitions,
+            pinned: false,
+            sizing: Sizing::Fixed,
+            rebalances: false,
+            origin: None,
+        }
     }
 }
 
@@ -271,6 +282,12 @@ impl Operator {
             Self::Local(_) | Self::Scan { .. } => false,
             other => !other.clone().expressions_mut().iter().all(|expr| expr.is_deterministic()),
         }
+    }
+
+    /// Whether its work is counted. An exchange's is that of the tasks on both its sides.
+    pub fn is_metered(&self) -> bool {
+        matches!(self, Self::Exchange(Exchange::Cached { .. }))
+            || !matches!(self, Self::Exchange(_) | Self::Read { .. })
     }
 
     /// Puts the values of subqueries in place of their columns.

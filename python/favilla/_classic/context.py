@@ -182,7 +182,7 @@ class SparkContext:
 
     @property
     def uiWebUrl(self) -> str | None:
-        return None
+        return self._engine.ui_url
 
     @property
     def resources(self) -> dict[str, Any]:

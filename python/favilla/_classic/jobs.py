@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
+import sys
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -16,6 +17,8 @@ from favilla._classic.errors import Unsupported
 GROUP = "spark.jobGroup.id"
 DESCRIPTION = "spark.job.description"
 INTERRUPT = "spark.job.interruptOnCancel"
+CALL_SITE = "callSite.short"
+_LIBRARIES = ("pyspark.", "favilla.")
 _REMEMBERED_JOBS = 1000
 
 
@@ -38,7 +41,19 @@ def job_tag(tag: str) -> str:
 
 
 def request_tags() -> list[str]:
-    return [*itertools.starmap(property_tag, labels.properties.items()), *map(job_tag, labels.tags)]
+    properties = {CALL_SITE: _call_site(), **labels.properties}
+    return [*itertools.starmap(property_tag, properties.items()), *map(job_tag, labels.tags)]
+
+
+def _call_site() -> str:
+    """The PySpark method that the program is in, and the line that called it."""
+    frame, action = sys._getframe(), "action"
+    while frame.f_back and str(frame.f_globals.get("__name__")).startswith(_LIBRARIES):
+        if not frame.f_code.co_name.startswith(("_", "<", "wrap")):
+            action = frame.f_code.co_name
+        frame = frame.f_back
+    file = frame.f_code.co_filename.encode(errors="replace").decode()
+    return f"{action} at {file}:{frame.f_lineno}"
 
 
 def _with_labels_of_this_thread(target: Callable[..., Any], session: Any) -> Callable[..., Any]:

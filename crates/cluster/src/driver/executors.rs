@@ -20,6 +20,8 @@ use crate::settings::{EXCLUDE_AFTER, EXCLUDE_FOR, EXCLUDE_ON_FAILURE, KILL_EXCLU
 /// What plans assume of executors before there has been one.
 const UNKNOWN_MEMORY: usize = 1 << 30;
 
+const LOG_PATIENCE: std::time::Duration = std::time::Duration::from_secs(3);
+
 #[derive(Default)]
 pub(super) struct Executors {
     /// The slots of each executor that has been granted, whether or not it has called yet.
@@ -102,7 +104,12 @@ impl Driver {
         if executors.uses_python {
             remote.warm_python();
         }
-        self.events.executor_added(&remote.id, &remote.home.host, cores);
+        self.events.executor_added(
+            &remote.id,
+            &remote.home.host,
+            cores,
+            executors.memory_bytes.unwrap_or(UNKNOWN_MEMORY),
+        );
         executors.granted.insert(remote.id.clone(), self.slots_of(cores));
         executors
             .live
@@ -199,6 +206,11 @@ impl Driver {
         for executor in &executors {
             executor.remove_output(stage, folders.insert((&executor.home.host, &executor.home.root)));
         }
+    }
+
+    pub(super) async fn executor_log(&self, id: &str) -> Option<String> {
+        let log = self.executors.lock().live.get(id)?.remote.log();
+        tokio::time::timeout(LOG_PATIENCE, log).await.ok()?.ok()
     }
 
     pub(super) fn size(&self) -> ClusterSize {

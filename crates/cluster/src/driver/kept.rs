@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use favilla_common::errors::{cancelled, internal};
 use favilla_common::{Config, Result};
+use favilla_events::Cached;
 use favilla_plan::{CachedRows, StorageLevel};
 use favilla_planner::stages::Written;
 use favilla_planner::{PhysicalPlan, QueryControl};
@@ -17,11 +18,13 @@ use super::stage::Stage;
 pub(super) struct Kept {
     pub stage: Arc<Stage>,
     maps: Vec<MapOutput>,
+    _reported: Cached,
 }
 
 impl Kept {
-    pub fn new(stage: Arc<Stage>, written: Written) -> Self {
-        Self { stage, maps: written.maps }
+    pub fn new(stage: Arc<Stage>, written: Written, level: StorageLevel) -> Self {
+        let _reported = stage.query.job.cache(Summary::report(&stage.summaries(), level));
+        Self { stage, maps: written.maps, _reported }
     }
 
     pub fn of(rows: &CachedRows) -> Result<&Self> {
@@ -44,8 +47,8 @@ impl ClusterBackend {
     ) -> Result<CachedRows> {
         // Later queries run its lost tasks, whatever has become of this request.
         let lasting = QueryControl { cancellation: Default::default(), ..control.clone() };
-        let query = Query::new(&self.driver, "cache", plan, config, lasting);
-        let work = async move { query.end(control.unless_cancelled(query.keep(level.memory)).await) };
+        let query = Query::new(&self.driver, control.request("cache"), plan, config, lasting);
+        let work = async move { query.end(control.unless_cancelled(query.keep(level)).await) };
         let kept = self.threads.spawn(work).await.unwrap_or_else(|_| Err(cancelled()))?;
         let statistics = Summary::statistics(&kept.stage.summaries());
         Ok(CachedRows { partitions: kept.maps.len(), statistics, place: Box::new(kept) })

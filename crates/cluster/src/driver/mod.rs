@@ -64,9 +64,9 @@ struct Driver {
 
 impl ClusterBackend {
     /// Registers the application. Its executors start meanwhile, and a query waits for them.
-    pub fn start(master: &Master, config: &Config) -> Result<Self> {
+    pub fn start(master: &Master, config: &Config, listener: Option<favilla_events::Listener>) -> Result<Self> {
         let runtime = crate::io_runtime()?;
-        let (driver, application_id) = runtime.block_on(Driver::start(master, config))?;
+        let (driver, application_id) = runtime.block_on(Driver::start(master, config, listener))?;
         Ok(Self { threads: runtime.handle().clone(), runtime: Some(runtime), driver, application_id })
     }
 
@@ -76,6 +76,11 @@ impl ClusterBackend {
 
     pub fn events(&self) -> &Events {
         &self.driver.events
+    }
+
+    /// The end of an executor's log, if it answers.
+    pub async fn executor_log(&self, id: &str) -> Option<String> {
+        self.driver.executor_log(id).await
     }
 
     /// Starts Python on every executor, and on those that come later.
@@ -98,7 +103,7 @@ impl ClusterBackend {
         control: QueryControl,
         on_success: impl FnOnce(PhysicalPlan) + Send + 'static,
     ) -> Batches {
-        let query = Query::new(&self.driver, "query", plan, config, control);
+        let query = Query::new(&self.driver, control.request("query"), plan, config, control.clone());
         let (sender, batches) = mpsc::channel(RESULT_BATCHES);
         let work = self.threads.spawn(async move {
             let outcome = query.control.unless_cancelled(query.send_rows(&sender)).await;
@@ -119,7 +124,7 @@ impl ClusterBackend {
         control: QueryControl,
     ) -> Result<()> {
         let (control, _cancels) = control.cancelled_on_drop();
-        let query = Query::new(&self.driver, "write", plan, config, control);
+        let query = Query::new(&self.driver, control.request("write"), plan, config, control.clone());
         let (schema, request) = (schema.clone(), request.clone());
         let work = async move { query.end(catch_panic(query.write(&schema, &request)).await) };
         self.threads.spawn(work).await.unwrap_or_else(|_| Err(cancelled()))
@@ -143,14 +148,18 @@ impl Drop for ClusterBackend {
 }
 
 impl Driver {
-    async fn start(master: &Master, config: &Config) -> Result<(Arc<Self>, String)> {
+    async fn start(
+        master: &Master,
+        config: &Config,
+        events: Option<favilla_events::Listener>,
+    ) -> Result<(Arc<Self>, String)> {
         let (files, executors) = (job_files::read_all(config)?, allocation::initial_executors(config)?);
         let manager = favilla_deploy::connect(master, config).await?;
         let credentials = Credentials::new(manager.secret())?;
         let (listener, address) = listen(manager.local_address(), config, credentials.clone()).await?;
         let (news, mut heard) = mpsc::unbounded_channel();
         let id = manager.start(Application { name: config.get(APP_NAME), driver: address, executors }, news).await?;
-        let events = match Events::start(config, &id, SPARK_VERSION) {
+        let events = match Events::start(config, &id, SPARK_VERSION, events) {
             Ok(events) => events,
             Err(error) => {
                 manager.stop().await;

@@ -7,13 +7,13 @@ use std::time::Duration;
 use arrow::array::RecordBatch;
 use favilla_common::errors::{cancelled, internal};
 use favilla_common::{Config, Error, Fields, Result};
-use favilla_events::Job;
+use favilla_events::{Job, Request};
 use favilla_operators::Batches;
 use favilla_operators::disk::Disk;
 use favilla_operators::memory::buffer_bytes;
 use favilla_operators::store::Store;
 use favilla_operators::tasks::{catch_panic, received};
-use favilla_plan::WriteRequest;
+use favilla_plan::{StorageLevel, WriteRequest};
 use favilla_planner::stages::{self, Role, StagedPlan};
 use favilla_planner::{PhysicalPlan, QueryControl, only_value};
 use favilla_shuffle::FetchFailure;
@@ -63,13 +63,13 @@ pub(super) struct Query {
 impl Query {
     pub fn new(
         driver: &Arc<Driver>,
-        kind: &str,
+        request: Request,
         plan: &PhysicalPlan,
         config: &Config,
         control: QueryControl,
     ) -> Arc<Self> {
-        let (driver, job, attempts) = (driver.clone(), driver.events.job(kind, config), TaskTracker::new());
-        Arc::new(Self { driver, config: config.clone(), control, job, attempts, plan: plan.clone() })
+        let (job, attempts) = (driver.events.job(request, plan.for_events()), TaskTracker::new());
+        Arc::new(Self { driver: driver.clone(), config: config.clone(), control, job, attempts, plan: plan.clone() })
     }
 
     pub fn end<T>(&self, outcome: Result<T>) -> Result<T> {
@@ -118,12 +118,12 @@ impl Query {
         Ok(outputs.into_iter().flat_map(files).collect())
     }
 
-    pub async fn keep(self: &Arc<Self>, in_memory: bool) -> Result<Kept> {
+    pub async fn keep(self: &Arc<Self>, level: StorageLevel) -> Result<Kept> {
         let mut tries = 0;
         loop {
             let attempt = async {
-                let stage = self.run_to_result(Destination::LaterQueries { in_memory }).await?.0;
-                stage.written().await.map(|written| Kept::new(stage, written))
+                let stage = self.run_to_result(Destination::LaterQueries { in_memory: level.memory }).await?.0;
+                stage.written().await.map(|written| Kept::new(stage, written, level))
             };
             match attempt.await {
                 Err(error) if self.should_start_over(&error, &mut tries) => {}
@@ -152,7 +152,11 @@ impl Query {
             plan.finish(key, kept.written());
         }
         loop {
-            for mut planned in plan.ready() {
+            let ready = plan.ready();
+            if self.driver.events.is_on() && ready.iter().any(|stage| stage.role == Role::Result) {
+                self.job.revise(plan.current().for_events());
+            }
+            for mut planned in ready {
                 let (key, role) = (planned.key, planned.role);
                 let sink = match (role, destination) {
                     (Role::Result, Destination::Files(task)) => Sink::Files(Box::new(task.clone())),

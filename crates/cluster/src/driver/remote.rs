@@ -12,7 +12,7 @@ use favilla_link::{Receiver, Sender};
 use favilla_operators::stages::Attempt;
 use favilla_shuffle::{FetchFailure, Home};
 use parking_lot::Mutex;
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
@@ -36,6 +36,7 @@ struct State {
     last_busy: Instant,
     /// Why it has gone.
     lost: Option<String>,
+    log_readers: Vec<oneshot::Sender<String>>,
 }
 
 /// An attempt keeps its slot, and its stage's files, until the executor reports it, also after it was killed.
@@ -63,8 +64,16 @@ pub(super) enum Outcome {
 
 impl Remote {
     pub fn new(id: String, home: Home, link: Sender<ToExecutor>) -> Self {
-        let state = State { stages: HashSet::new(), running: HashMap::new(), last_busy: Instant::now(), lost: None };
+        let (stages, running, log_readers) = Default::default();
+        let state = State { stages, running, last_busy: Instant::now(), lost: None, log_readers };
         Self { id, home, link, closing: CancellationToken::new(), state: Mutex::new(state) }
+    }
+
+    pub fn log(&self) -> oneshot::Receiver<String> {
+        let (reader, log) = oneshot::channel();
+        self.state.lock().log_readers.push(reader);
+        self.link.send(ToExecutor::SendLog);
+        log
     }
 
     /// `reports` gets exactly one report of the attempt.
@@ -162,6 +171,9 @@ impl Remote {
                     if let Some(running) = running {
                         running.take(outcome, *metrics);
                     }
+                }
+                ToDriver::Log(log) => {
+                    self.state.lock().log_readers.drain(..).for_each(|reader| drop(reader.send(log.clone())));
                 }
                 ToDriver::Hello { .. } | ToDriver::Ready { .. } => {}
             }

@@ -4,6 +4,7 @@ mod copies;
 mod task;
 
 use std::collections::HashMap;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
@@ -14,6 +15,7 @@ use favilla_common::settings::{LOCAL_DIR, SHUFFLE_SERVICE};
 use favilla_common::{Config, Result};
 use favilla_deploy::ExecutorLaunch;
 use favilla_deploy::settings::{EXECUTOR_MEMORY, EXECUTOR_OVERHEAD};
+use favilla_deploy::worker::log_tail;
 use favilla_events::meter;
 use favilla_events::notice::Notices;
 use favilla_link::{Credentials, Receiver, Sender};
@@ -34,6 +36,8 @@ use crate::protocol::{AttemptId, Blob, StageId, ToDriver, ToExecutor};
 /// The driver and the worker decide when an executor is lost, by the application's own timeout, and end it.
 const PATIENCE: Duration = Duration::from_secs(24 * 3600);
 
+const LOG_TAIL_BYTES: i64 = 256 << 10;
+
 struct Executor {
     driver: Sender<ToDriver>,
     config: Config,
@@ -41,6 +45,7 @@ struct Executor {
     compute: Compute,
     reader: Arc<Reader>,
     copies: Copies,
+    log: Option<PathBuf>,
     running: Mutex<HashMap<AttemptId, CancellationToken>>,
     requests: AtomicU64,
     locating: Mutex<HashMap<u64, oneshot::Sender<Option<Vec<Portion>>>>>,
@@ -85,6 +90,7 @@ async fn serve(launch: ExecutorLaunch) -> Result<()> {
         )?)?,
         reader: Reader::new(&credentials, home.host.clone(), Handle::current(), &config)?,
         copies: Copies::default(),
+        log: launch.log,
         driver,
         config,
         home: home.clone(),
@@ -145,6 +151,12 @@ impl Executor {
                     with_files.then(|| home.remove(stage))
                 });
             }
+            ToExecutor::SendLog => self.driver.send(ToDriver::Log(match &self.log {
+                Some(log) => {
+                    log_tail(log, LOG_TAIL_BYTES).unwrap_or_else(|error| format!("{}: {error}", log.display()))
+                }
+                None => "It writes to the standard error of the application.".into(),
+            })),
             ToExecutor::File(_) | ToExecutor::Welcome(_) => return Err(internal("An executor was welcomed twice")),
         }
         Ok(())

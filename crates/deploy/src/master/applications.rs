@@ -9,10 +9,10 @@ use tracing::{info, warn};
 
 use super::allocation::{self, Allowance};
 use super::workers::Workers;
-use super::{LinkId, Peer};
+use super::{ApplicationUse, LinkId, Peer};
 use crate::protocol::{ApplicationReport, Demand, ExecutorKey, Exit, Grant, Holdings, ToApplication, ToWorker};
 use crate::settings::{DEFAULT_CORES, EXECUTOR_CORES, EXECUTOR_MEMORY, MAX_EXECUTOR_RETRIES, SPREAD_OUT};
-use crate::{ManagerEvent, errors};
+use crate::{ManagerEvent, Resources, errors};
 
 /// A driver whose link has ended is most likely dead. One that is not calls again within this time.
 const RECONNECT_GRACE: Duration = Duration::from_secs(2);
@@ -26,6 +26,7 @@ const REST: Duration = Duration::from_secs(60);
 
 struct Application {
     peer: Peer,
+    name: String,
     driver: String,
     demand: Demand,
     wanted: Option<usize>,
@@ -77,6 +78,7 @@ impl Applications {
         self.absent.remove(&id);
         let application = Application {
             peer,
+            name: application.name,
             driver: application.driver,
             demand,
             wanted: application.executors,
@@ -88,6 +90,19 @@ impl Applications {
             starved: None,
         };
         self.running.insert(id, application);
+    }
+
+    pub fn overview(&self) -> Vec<ApplicationUse> {
+        let of = |(id, application): (&String, &Application)| {
+            let grants = application.holdings.executors.values().map(|grant| grant.resources);
+            let held = Resources {
+                cores: grants.clone().map(|own| own.cores).sum(),
+                memory_bytes: grants.clone().map(|own| own.memory_bytes).sum(),
+            };
+            let (name, shortage) = (application.name.clone(), application.starved.clone());
+            ApplicationUse { id: id.clone(), name, executors: grants.count(), held, shortage }
+        };
+        self.running.iter().map(of).collect()
     }
 
     pub fn request(&mut self, link: LinkId, executors: usize) {

@@ -7,6 +7,7 @@
 pub(crate) mod allocation;
 mod applications;
 mod drivers;
+mod overview;
 mod workers;
 
 use std::net::{IpAddr, SocketAddr};
@@ -16,11 +17,12 @@ use favilla_common::settings::NETWORK_TIMEOUT;
 use favilla_common::{Config, Result};
 use favilla_link::{Credentials, Listener, Receiver, Secret, Sender};
 use serde::Serialize;
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::{mpsc, oneshot, watch};
 use tracing::{info, warn};
 
 use self::applications::Applications;
 use self::drivers::Drivers;
+pub use self::overview::{ApplicationUse, Overview, WorkerUse};
 use self::workers::Workers;
 use crate::protocol::{ToApplication, ToMaster, ToSubmitter, ToWorker};
 use crate::settings::WORKER_TIMEOUT;
@@ -32,6 +34,7 @@ pub struct MasterServer {
     listener: Listener,
     timeout: Duration,
     state: State,
+    overview: watch::Sender<Overview>,
 }
 
 impl MasterServer {
@@ -42,11 +45,16 @@ impl MasterServer {
             applications: Applications::new(config, timeout),
             drivers: Drivers::default(),
         };
-        Ok(Self { listener: Listener::bind(host, port, Credentials::new(secret)?).await?, timeout, state })
+        let listener = Listener::bind(host, port, Credentials::new(secret)?).await?;
+        Ok(Self { listener, timeout, state, overview: watch::Sender::default() })
     }
 
     pub fn address(&self) -> SocketAddr {
         self.listener.address()
+    }
+
+    pub fn overview(&self) -> watch::Receiver<Overview> {
+        self.overview.subscribe()
     }
 
     /// Serves until the future is dropped. That ends no application.
@@ -63,7 +71,7 @@ impl MasterServer {
                 }
                 Some((link, event)) = messages.recv() => self.state.receive(link, event),
                 Some(_) = links.join_next() => {}
-                _ = ticks.tick() => {}
+                _ = ticks.tick() => drop(self.overview.send_replace(self.state.overview())),
             }
             self.state.settle();
         }

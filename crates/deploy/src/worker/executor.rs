@@ -21,8 +21,6 @@ pub struct Executor {
     pub host: IpAddr,
     /// Its working folder.
     pub folder: PathBuf,
-    /// Without one, it writes to this process's standard error.
-    pub log: Option<PathBuf>,
 }
 
 impl Executor {
@@ -32,7 +30,7 @@ impl Executor {
         let signal = outcome.as_ref().ok().and_then(ExitStatus::signal);
         let killed = matches!(signal, Some(libc::SIGKILL | libc::SIGTERM));
         let mut reason = outcome.map_or_else(|error| format!("it could not be started ({error})"), process::describe);
-        if let Some(log) = &self.log {
+        if let Some(log) = &self.launch.log {
             if let Some(words) = process::last_words(log).filter(|_| !killed) {
                 reason += &format!(" after saying \"{words}\"");
             }
@@ -51,7 +49,7 @@ impl Executor {
         }
         let mut command = self.binary.command("executor", &self.folder);
         command.env("TMPDIR", &self.launch.local_folders[0]);
-        match &self.log {
+        match &self.launch.log {
             Some(log) => command.stdout(process::open_log(log)?).stderr(process::open_log(log)?),
             // A driver's standard output belongs to its program.
             None => command.stdout(io::stderr()),

@@ -27,6 +27,7 @@ use self::driver::Driver;
 pub use self::driver::exit_code;
 use self::executor::Executor;
 use self::folders::Claim;
+pub use self::process::log_tail;
 use self::process::{Binary, Leash};
 use crate::dial::{Dialer, Link};
 use crate::protocol::{ExecutorKey, Exit, ToMaster, ToWorker, WorkerReport};
@@ -284,9 +285,9 @@ impl Node {
         let executor = Executor {
             binary: self.binary.clone(),
             host: self.address.ip(),
-            log: self.options.work_folder.is_some().then(|| folder.join("stderr")),
-            folder,
+            folder: folder.clone(),
             launch: ExecutorLaunch {
+                log: self.options.work_folder.is_some().then(|| folder.join("stderr")),
                 local_folders: self.all_scratch().map(|folder| folder.join(format!("{application}-{id}"))).collect(),
                 id,
                 driver,

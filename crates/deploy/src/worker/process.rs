@@ -88,9 +88,13 @@ pub fn describe(status: ExitStatus) -> String {
 
 /// The last line of a log, which usually says why its process failed.
 pub fn last_words(log: &Path) -> Option<String> {
-    let (mut file, mut tail) = (File::open(log).ok()?, Vec::new());
+    log_tail(log, TAIL_BYTES).ok()?.trim_end().lines().last().map(str::to_owned)
+}
+
+pub fn log_tail(log: &Path, bytes: i64) -> io::Result<String> {
+    let (mut file, mut tail) = (File::open(log)?, Vec::new());
     // This fails for a shorter file, which is then read whole.
-    let _ = file.seek(SeekFrom::End(-TAIL_BYTES));
-    file.take(TAIL_BYTES as u64).read_to_end(&mut tail).ok()?;
-    String::from_utf8_lossy(&tail).trim_end().lines().last().map(str::to_owned)
+    let _ = file.seek(SeekFrom::End(-bytes));
+    file.take(bytes as u64).read_to_end(&mut tail)?;
+    Ok(String::from_utf8_lossy(&tail).into())
 }

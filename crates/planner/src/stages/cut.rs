@@ -144,7 +144,7 @@ impl Cut<'_> {
             },
         });
         let Some(exchange) = self.plan.exchange(id) else {
-            self.nodes.push(PhysicalNode { inputs, ..node.clone() });
+            self.nodes.push(PhysicalNode { inputs, origin: Some(id), ..node.clone() });
             return Copied { id: self.nodes.len() - 1, open_reads };
         };
         match exchange {
@@ -185,7 +185,8 @@ impl Cut<'_> {
             }
             _ => Operator::Read { note: None },
         };
-        self.nodes.push(PhysicalNode::new(operator, vec![], output, parts.len()));
+        self.nodes
+            .push(PhysicalNode { origin: Some(exchange), ..PhysicalNode::new(operator, vec![], output, parts.len()) });
         self.reads.push(CutRead { node, exchange, parts, note: None });
         node
     }

@@ -10,10 +10,11 @@ use std::sync::{Arc, Weak};
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use favilla_common::Result;
-use favilla_operators::batches::assemble;
+use favilla_events::CacheInfo;
+use favilla_operators::batches::{assemble, used_bytes};
 use favilla_operators::disk::{Disk, SpillFile};
 use favilla_operators::memory::{self, Evict, Reservation, Tier};
-use favilla_plan::{Bounds, Column, Expr, TableStatistics};
+use favilla_plan::{Bounds, Column, Expr, StorageLevel, TableStatistics};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
@@ -128,16 +129,21 @@ impl Selection {
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Summary {
     rows: usize,
+    bytes: usize,
     columns: Vec<Extent>,
 }
 
 impl Summary {
     fn of(batch: &RecordBatch) -> Self {
-        Self { rows: batch.num_rows(), columns: batch.columns().iter().map(Extent::of).collect() }
+        Self {
+            rows: batch.num_rows(),
+            bytes: used_bytes(batch),
+            columns: batch.columns().iter().map(Extent::of).collect(),
+        }
     }
 
     fn merge(&mut self, other: &Self) {
-        self.rows += other.rows;
+        (self.rows, self.bytes) = (self.rows + other.rows, self.bytes + other.bytes);
         self.columns.resize(self.columns.len().max(other.columns.len()), Extent::default());
         self.columns.iter_mut().zip(&other.columns).for_each(|(own, other)| own.merge(other));
     }
@@ -147,5 +153,10 @@ impl Summary {
         parts.into_iter().for_each(|part| all.merge(part));
         let columns = all.columns.into_iter().map(|extent| extent.statistics(all.rows)).collect();
         TableStatistics { rows: all.rows as f64, columns }
+    }
+
+    pub fn report(parts: &[Self], level: StorageLevel) -> CacheInfo {
+        let (rows, bytes) = parts.iter().fold((0, 0), |(rows, bytes), part| (rows + part.rows, bytes + part.bytes));
+        CacheInfo { in_memory: level.memory, on_disk: level.disk, partitions: parts.len(), rows, bytes }
     }
 }

@@ -1,6 +1,7 @@
 //! Describes a scan in the words of Spark's plans.
 
-use favilla_common::{DataType, Value};
+use favilla_common::DataType;
+use favilla_events::ScannedFiles;
 use favilla_plan::{Column, Comparison, Expr, Kind};
 use itertools::Itertools;
 
@@ -43,6 +44,13 @@ impl ScanSpec {
         details
     }
 
+    pub fn files(&self) -> ScannedFiles {
+        let files = self.partitions.iter().flatten().map(|split| &split.file).unique_by(|file| &file.url).collect_vec();
+        let folders = files.iter().map(|file| &file.partition_values).filter(|values| !values.is_empty());
+        let partitions = Some(folders.unique().count()).filter(|count| *count > 0);
+        ScannedFiles { count: files.len(), bytes: self.bytes(), partitions }
+    }
+
     /// The stored columns, with the fields that the query uses.
     fn read_schema(&self) -> DataType {
         let full = DataType::Struct(self.data_schema.clone());
@@ -58,7 +66,7 @@ impl ScanSpec {
 /// How Spark spells a filter that statistics can decide, if this is one.
 fn source_filter(filter: &Expr, describe: Describe) -> Option<String> {
     let name = |expr: &Expr| expr.as_column().map(|column| column.name.clone());
-    let value = |expr: &Expr| expr.as_literal().map(|v| Value::as_str(v).map_or_else(|| describe(expr), String::from));
+    let value = |expr: &Expr| expr.as_literal().map(|_| describe(expr));
     Some(match (filter.kind(), filter.args()) {
         (Kind::IsNull, [column]) => format!("IsNull({})", name(column)?),
         (Kind::Not, [test]) if test.kind() == &Kind::IsNull => format!("IsNotNull({})", name(&test.args()[0])?),
