@@ -140,7 +140,7 @@ def test_log4j(favilla):
         log4j.Logger.getLogger("com.acme").setLevel(log4j.Level.DEBUG)
         spark._jvm.org.slf4j.LoggerFactory.getLogger("com.acme.Job").debug("{} of {}", 1, 2)
     """)
-    lines = favilla.run("run", script).stderr.splitlines()
+    _address_of_ui, *lines = favilla.run("run", script).stderr.splitlines()
     assert [line.split(" ", 2)[2] for line in lines] == ["INFO Job: shown", "DEBUG Job: 1 of 2"]
 
 

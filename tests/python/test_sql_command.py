@@ -41,7 +41,7 @@ def test_a_header_on_request(favilla):
 def test_the_first_error_ends_a_batch(favilla):
     result = favilla.run("sql", "-e", "SELECT 1; SELECT absent; SELECT 2")
     assert (result.returncode, result.stdout) == (1, "1\n")
-    assert result.stderr.startswith("[UNRESOLVED_COLUMN")
+    assert result.stderr.splitlines()[1].startswith("[UNRESOLVED_COLUMN")
 
 
 def test_the_prompt_goes_on_after_an_error(favilla):

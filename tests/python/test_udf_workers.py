@@ -152,6 +152,7 @@ def test_workers_end_with_an_engine_that_is_killed(favilla):
         spark.range(1).select(F.udf(hang)()).collect()
     """)
     process = favilla.start("run", script)
+    assert "UI" in process.stderr.readline()
     engine, pids = int(process.stdout.readline()), process.stderr.readline().split()
     os.kill(engine, signal.SIGKILL)
     assert [favilla.ends_soon(int(pid)) for pid in pids] == [True, True]

@@ -5,6 +5,7 @@
 //! event logs. Every other subcommand replaces this process with Python ([`python`]), whose `favilla` package starts a
 //! `favilla engine` of its own when the program asks for a session.
 
+mod allocator;
 mod cluster_mode;
 mod doctor;
 mod flags;
@@ -30,9 +31,6 @@ use crate::doctor::{DoctorFlags, HistoryFlags};
 use crate::flags::SparkFlags;
 use crate::serve::ServerFlags;
 use crate::standalone::{MasterFlags, WorkerFlags};
-
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// Every failure here ends as one message for the person who typed the command.
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;

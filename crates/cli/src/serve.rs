@@ -142,6 +142,7 @@ impl Running {
         let config = settings.to_config()?;
         let (mut watch, listener) = Watch::new(&config);
         let engine = Engine::start(config, listener)?;
+        crate::allocator::keep_within(favilla_operators::memory::limits().total);
         let server = runtime.block_on(Server::bind(options, engine.clone()));
         let server = server.inspect_err(|_| runtime.block_on(engine.stop()))?;
         watch.serve(&engine, &runtime);

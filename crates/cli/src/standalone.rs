@@ -12,7 +12,7 @@ use favilla_common::config::{Memory, SettingValue};
 use favilla_common::settings::LOCAL_DIR;
 use favilla_deploy::master::{ApplicationUse, MasterServer, Overview, WorkerUse};
 use favilla_deploy::worker::{Worker, WorkerOptions};
-use favilla_deploy::{DEFAULT_PORT, Master, Resources};
+use favilla_deploy::{DEFAULT_PORT, ExecutorLaunch, Master, Resources};
 use favilla_link::{SECRET_FILE_VARIABLE, Secret};
 use favilla_operators::memory::MACHINE_BYTES;
 use favilla_ui::{Listing, Server, Site};
@@ -175,7 +175,8 @@ pub fn worker(flags: WorkerFlags) -> Result<()> {
 
 pub fn executor() -> Result<()> {
     favilla_engine::logging::init();
-    let launch = process::read_orders()?;
+    let launch: ExecutorLaunch = process::read_orders()?;
+    crate::allocator::keep_within(launch.memory_bytes);
     Ok(favilla_cluster::run_executor(launch, process::input_closed())?)
 }
 

@@ -5,7 +5,7 @@ use std::ops::Range;
 use arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
 use arrow::datatypes::DataType as Arrow;
 
-use crate::batches::batch_bytes;
+use crate::batches::{BATCH_ROWS, batch_bytes};
 
 const VIEW_BYTES: usize = size_of::<u128>();
 
@@ -16,9 +16,10 @@ pub struct Weights(Option<Vec<usize>>);
 impl Weights {
     /// Rows are not weighed if any `max_rows` of them fit in a batch.
     pub fn new(columns: &[ArrayRef], max_rows: usize) -> Self {
-        if columns.iter().map(widest).fold(0, usize::saturating_add) <= batch_bytes() / max_rows {
-            return Self(None);
-        }
+        if widest_row(columns) <= batch_bytes() / max_rows { Self(None) } else { Self::of_each(columns) }
+    }
+
+    fn of_each(columns: &[ArrayRef]) -> Self {
         Self(Some(row_bytes(columns, columns[0].len())))
     }
 
@@ -53,7 +54,11 @@ impl Weights {
 
 /// Slices of at most `max_rows` rows and [`batch_bytes`] bytes, or of one row.
 pub fn bounded(batch: RecordBatch, max_rows: usize) -> impl Iterator<Item = RecordBatch> {
-    let pieces = Weights::new(batch.columns(), max_rows).pieces(0..batch.num_rows(), max_rows);
+    // Fewer rows in each slice are cheaper than weighing every row.
+    let fitting = batch_bytes() / widest_row(batch.columns()).max(1);
+    let max_rows = max_rows.min(fitting.max(BATCH_ROWS));
+    let weights = if max_rows <= fitting { Weights::default() } else { Weights::of_each(batch.columns()) };
+    let pieces = weights.pieces(0..batch.num_rows(), max_rows);
     pieces.into_iter().map(move |rows| batch.slice(rows.start, rows.len()))
 }
 
@@ -89,15 +94,18 @@ fn shape(array: &ArrayRef) -> Shape<'_> {
 }
 
 /// No row is larger than this.
+fn widest_row(columns: &[ArrayRef]) -> usize {
+    columns.iter().map(widest).fold(0, usize::saturating_add)
+}
+
 fn widest(array: &ArrayRef) -> usize {
-    let together = |columns: &[ArrayRef]| columns.iter().map(widest).fold(0, usize::saturating_add);
     match shape(array) {
         Shape::Fixed(bytes) => bytes,
         Shape::Views(views) => VIEW_BYTES + views.iter().fold(0, |longest, view| longest.max(*view as u32)) as usize,
-        Shape::Fields(fields) => together(fields),
+        Shape::Fields(fields) => widest_row(fields),
         Shape::Entries(offsets, columns) => {
             let longest = offsets.windows(2).fold(0, |longest, ends| longest.max(ends[1] - ends[0]));
-            together(&columns).saturating_mul(longest as usize)
+            widest_row(&columns).saturating_mul(longest as usize)
         }
     }
 }
