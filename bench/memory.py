@@ -40,9 +40,14 @@ _JOBS = {
     "broadcast": [_pairs("/*+ BROADCAST(b) */", "t a JOIN t b ON a.id = b.k")],
     "one-key": [_pairs("/*+ SHUFFLE_HASH(b) */", f"t a LEFT JOIN {_SKEWED} b ON a.id = b.k")],
     "nested-loop": [
-        _pairs("/*+ BROADCAST(b) */", "(FROM t WHERE id < 3) a LEFT JOIN t b ON b.id % 3 < a.id")
+        _pairs(
+            "/*+ BROADCAST(b) */",
+            "(SELECT * FROM t WHERE id < 3) a LEFT JOIN t b ON b.id % 3 < a.id",
+        )
     ],
-    "cross-join": [_pairs("/*+ BROADCAST(b) */", "(FROM t WHERE id < 2) a CROSS JOIN t b")],
+    "cross-join": [
+        _pairs("/*+ BROADCAST(b) */", "(SELECT * FROM t WHERE id < 2) a CROSS JOIN t b")
+    ],
     "aggregate": [_total("SELECT text, sum(k) FROM t GROUP BY text")],
     "distincts": ["SELECT count(DISTINCT text), count(DISTINCT k), count(DISTINCT g) FROM t"],
     "collect-list": [_total("SELECT g, sort_array(collect_list(text)) FROM t GROUP BY g")],

@@ -15,7 +15,7 @@ from pathlib import Path
 from scripts import servers, venvs
 
 # The least percentage of each kind of case that must pass. Raise them as the scores rise.
-FLOORS = {"answers": 99, "commands": 99, "errors": 98, "doctests": 94}
+FLOORS = {"answers": 99.8, "commands": 99.9, "errors": 99, "doctests": 98.5}
 SUITES = ["sql", "cases", "doctests.txt"]
 CLUSTER = "local-cluster[2,1,2048]"
 

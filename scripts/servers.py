@@ -82,6 +82,19 @@ def spark(driver_memory: str = "2g", master: str | None = None) -> Iterator[Serv
         yield Server(f"sc://localhost:{port}/;token={token}", process)
 
 
+@contextmanager
+def spark_history(folder: Path) -> Iterator[Server]:
+    """Real Spark's history server, over the event logs in `folder`."""
+    scripts, port = venvs.ensure("spark"), _free_port()
+    options = f"-Dspark.history.fs.logDirectory={folder} -Dspark.history.ui.port={port}"
+    command = [str(scripts / "spark-class"), "org.apache.spark.deploy.history.HistoryServer"]
+    with _running(
+        command, {**spark_environment(scripts), "SPARK_HISTORY_OPTS": options}
+    ) as process:
+        _await_port(process, port)
+        yield Server(f"http://127.0.0.1:{port}", process)
+
+
 def spark_environment(scripts: Path) -> dict[str, str]:
     """What `spark-submit` needs to find the Spark of an environment that is not activated."""
     return {"PYSPARK_PYTHON": str(scripts / "python"), "SPARK_LOCAL_IP": "127.0.0.1"}

@@ -305,7 +305,9 @@ class Cluster(ExitStack):
 
     def logs(self) -> str:
         """The end of what each process said, for the report of a failed test."""
-        logs = ((path, path.read_text(errors="replace")) for path in self.folder.rglob("stderr"))
+        # Not a recursive search, which would meet shuffle folders as they are removed.
+        paths = [*self.folder.glob("*/stderr"), *self.folder.glob("*/work/*/*/stderr")]
+        logs = ((path, path.read_text(errors="replace")) for path in paths)
         return "".join(f"--- {path}\n{text[-3000:]}\n" for path, text in sorted(logs) if text)
 
     def __exit__(self, *exception: Any) -> Any:

@@ -81,6 +81,7 @@ def test_an_executor_with_another_secret_is_refused(cluster):
         "memory_bytes": 2**28,
         "bind": "127.0.0.1",
         "shuffle": home,
+        "local_folders": [str(cluster.folder)],
     }
     command = [cluster.binary, "executor"]
     pipes = {"stdin": subprocess.PIPE, "stderr": subprocess.PIPE}

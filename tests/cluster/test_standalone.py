@@ -127,7 +127,7 @@ def test_the_masters_page_and_an_executors_log_can_be_read(cluster):
     master, driver = Pages(cluster.master.log()), Pages(application.driver.log())
     wait_for(lambda: "Applications (1)" in master.text("/"), "the page to list the application")
     assert "Workers (2)" in master.text("/") and master.fetch("/", headers={})[0] == 401
-    log = next(cluster.folder.rglob("app-*/0/stderr"))
+    log = next(cluster.folder.glob("*/work/app-*/0/stderr"))
     log.write_text("a <line>")
     assert "a &lt;line&gt;" in driver.text("/executors/log?id=0")
 

@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 
 from scripts import servers, venvs
-from tests.doctor import jobs
+from tests.doctor import jobs, spark_history
 
 ROWS = {"favilla": 12_000_000, "spark": 2_000_000}
 # A fault costs time if its job takes this much longer than the fixed one, and this many times.
@@ -31,9 +31,13 @@ def run(engine, folder, seed, names):
     subprocess.run([scripts / "python", *arguments], check=True, env=environment, cwd=folder)
 
 
-def diagnose(folder):
+def log_in(folder):
     (log,) = (path for path in folder.iterdir() if not path.name.startswith("."))
-    command = [servers.favilla_binary(), "doctor", "--json", log]
+    return log
+
+
+def diagnose(folder):
+    command = [servers.favilla_binary(), "doctor", "--json", log_in(folder)]
     return json.loads(subprocess.run(command, check=True, capture_output=True).stdout)
 
 
@@ -63,6 +67,7 @@ def main():
     parser.add_argument("--jobs", nargs="+", choices=jobs.JOBS, default=jobs.JOBS, metavar="NAME")
     parser.add_argument("--seed", type=int, default=random.randrange(10**6), help="of the variant")
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="keep and reuse the logs here")
+    parser.add_argument("--rest", action="store_true", help="also compare with Spark's REST API")
     args = parser.parse_args()
     print(f"seed {args.seed}", flush=True)
     passed = True
@@ -73,6 +78,8 @@ def main():
             if missing := [name for name in args.jobs if not (folder / "logs" / name).exists()]:
                 run(engine, folder, args.seed, missing)
             passed &= score(engine, folder / "logs", list(args.jobs))
+            if args.rest:
+                passed &= spark_history.compare([log_in(folder / "logs" / n) for n in args.jobs])
     return int(not passed)
 
 

@@ -7,7 +7,7 @@ use std::{fs, thread};
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// From this share of the limit, freed memory goes back to the system at once.
-const NEAR_LIMIT: f64 = 0.85;
+const NEAR_LIMIT: f64 = 0.92;
 
 /// About the fastest that one thread can touch new memory, in bytes a second.
 const GROWTH_RATE: f64 = 2e9;

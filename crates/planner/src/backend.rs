@@ -7,6 +7,7 @@ use favilla_common::errors::cancelled;
 use favilla_common::{Config, Fields, Result};
 use favilla_events::Events;
 use favilla_operators::Pipeline;
+use favilla_operators::memory::Share;
 use favilla_operators::stages::Report;
 use favilla_operators::tasks::{Query, RESULT_BATCHES, catch_panic, received};
 use favilla_plan::{CachedRows, StorageLevel, WriteRequest};
@@ -46,6 +47,7 @@ impl LocalBackend {
         let (sender, batches) = mpsc::channel(RESULT_BATCHES);
         let (plan, config) = (plan.clone(), config.clone());
         let driver = self.compute.threads().spawn(async move {
+            let _share = Share::take();
             let send_all = async { query.send_result(prepare(&plan, &config, &control, &query).await?, &sender).await };
             let outcome = control.unless_cancelled(send_all).await;
             if let Err(error) = finish(query, outcome) {
@@ -69,6 +71,7 @@ impl LocalBackend {
         let (plan, schema, request, config) = (plan.clone(), schema.clone(), request.clone(), config.clone());
         let reported = query.clone();
         let job = async move {
+            let _share = Share::take();
             let Some(job) = WriteJob::begin(&request, &schema, &config).await? else { return Ok(()) };
             let writer = job.task();
             let write_all = async {
@@ -101,6 +104,7 @@ impl LocalBackend {
         let query = self.query("cache", plan, config, &control)?;
         let (plan, config) = (plan.clone(), config.clone());
         let job = async move {
+            let _share = Share::take();
             let keep = async {
                 let rows = prepare(&plan, &config, &control, &query).await?;
                 kept::keep(rows, &plan, level, &config, &query).await

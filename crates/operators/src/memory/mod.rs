@@ -6,6 +6,8 @@
 mod limits;
 
 use std::collections::HashMap;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{OnceLock, Weak};
 
 use favilla_common::{Config, Result};
@@ -20,6 +22,9 @@ use crate::errors::out_of_memory;
 
 /// How many consumers an error names.
 const NAMED_CONSUMERS: usize = 3;
+
+/// Smaller buffers would cost more in overhead than they save.
+const MAX_SHARES: usize = 16;
 
 /// What memory is held for, which decides who may take it away.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -60,6 +65,7 @@ struct Ledger {
 }
 
 static MANAGER: OnceLock<Manager> = OnceLock::new();
+static RUNNING_QUERIES: AtomicUsize = AtomicUsize::new(0);
 
 /// Sets the limits of this process, before its first reservation.
 pub fn configure(limits: Limits) {
@@ -73,7 +79,23 @@ pub fn limits() -> &'static Limits {
 /// The size for a task's buffer that works at any size and best at `preferred`.
 pub fn buffer_bytes(preferred: usize) -> usize {
     let Limits { total, slots, .. } = limits();
-    preferred.min(total / (32 * slots))
+    preferred.min(total / (32 * slots * RUNNING_QUERIES.load(Relaxed).clamp(1, MAX_SHARES)))
+}
+
+/// Each running query has its own tasks under way, so buffers are smaller while this is held by several.
+pub struct Share(());
+
+impl Share {
+    pub fn take() -> Self {
+        RUNNING_QUERIES.fetch_add(1, Relaxed);
+        Self(())
+    }
+}
+
+impl Drop for Share {
+    fn drop(&mut self) {
+        RUNNING_QUERIES.fetch_sub(1, Relaxed);
+    }
 }
 
 /// Lets the manager ask `holder` for memory of `tier`, for as long as it lives.
