@@ -118,7 +118,7 @@ class Jobs:
 
 
 def main(url: str, rows: str, repeat: str, *names: str) -> None:
-    spark = SparkSession.builder.remote(url).create()
+    spark = SparkSession.builder.remote(url).getOrCreate()
     spark.client.set_retry_policies([])
     warm_up, jobs = Jobs(spark, 2 * _GROUPS), Jobs(spark, int(rows))
     for name in names:

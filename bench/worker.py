@@ -29,7 +29,7 @@ def open_connect(tables: dict[str, str], url: str) -> Execute:
     from pyspark.sql.connect.session import SparkSession
 
     def connect() -> Any:
-        spark = SparkSession.builder.remote(url).create()
+        spark = SparkSession.builder.remote(url).getOrCreate()
         spark.client.set_retry_policies([])
         for name, path in tables.items():
             spark.read.parquet(path).createOrReplaceTempView(name)
