@@ -10,7 +10,7 @@ CONFORMANCE ?= ../shared/conformance
 VENV := $(FAVILLA_CACHE)/venvs/dev
 ACTIVE := PATH="$(VENV)/bin:$$PATH"
 
-.PHONY: help setup demo test test-cluster test-browser test-clients test-bundled test-stores faults kills lint format record plans conformance differential doctor reference bench wheel check-install checkout
+.PHONY: help setup demo test test-cluster test-browser test-clients test-bundled test-stores faults forecasts kills lint format record plans conformance differential doctor reference bench wheel check-install checkout
 .NOTPARALLEL:
 
 help: ## List the targets
@@ -50,6 +50,11 @@ faults: setup ## Run 200 jobs on the optimized engine, each with a fault; ARGS=-
 	cargo build --workspace --locked --release
 	$(ACTIVE) FAVILLA_BINARY="$(CARGO_TARGET_DIR)/release/favilla" \
 		pytest tests/cluster/test_faults.py --fault-runs 200 $(ARGS)
+
+forecasts: setup ## Compare rehearsals with full runs, on the optimized engine
+	cargo build --workspace --locked --release
+	$(ACTIVE) FAVILLA_BINARY="$(CARGO_TARGET_DIR)/release/favilla" \
+		pytest tests/cluster/test_forecasts.py -rP --show-capture=stdout --forecast-rows 10000000 $(ARGS)
 
 lint: setup ## Check formatting, lints and types
 	cargo fmt --all --check

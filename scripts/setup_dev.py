@@ -18,6 +18,8 @@ _TOOLS += ["fastavro==1.16.0", "cramjam==2.15.1", "backports.zstd==1.9.0; python
 _TOOLS += ["deltalake==1.8.0"]
 # The S3 server of tests/stores.
 _TOOLS += ["moto[s3]==5.2.5", "flask==3.1.3", "flask-cors==6.1.0"]
+# The messages that the tests of monitoring receive.
+_TOOLS += ["opentelemetry-proto==1.46.2"]
 # Drives the browser of tests/browser.
 _TOOLS += ["playwright==1.66.1"]
 

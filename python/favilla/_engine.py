@@ -15,6 +15,8 @@ import sys
 import sysconfig
 from collections.abc import Mapping
 
+from favilla._rehearsal import own_effects
+
 _EXIT_SECONDS = 10
 
 
@@ -29,24 +31,33 @@ class Engine:
     token: str
     settings: dict[str, str]
     ui_url: str | None
+    application_id: str
 
     def __init__(self, settings: Mapping[str, str]) -> None:
         flags = shlex.split(os.environ.get("PYSPARK_SUBMIT_ARGS", ""))
         # In a session of its own, the engine does not get the Ctrl-C meant for a query.
-        self._process = subprocess.Popen(
-            [_binary(), "engine"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            start_new_session=True,
-            env={**os.environ, "FAVILLA_PYTHON": sys.executable},
-        )
+        with own_effects:
+            self._process = subprocess.Popen(
+                [_binary(), "engine"],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                start_new_session=True,
+                env={**os.environ, "FAVILLA_PYTHON": sys.executable},
+            )
         assert self._process.stdin and self._process.stdout
         self._input, self._output = self._process.stdin, self._process.stdout
         _running.add(self)
-        request = {"flags": flags, "settings": list(settings.items())}
-        with contextlib.suppress(BrokenPipeError):  # `wait_until_ready` reports the exit.
-            self._input.write(json.dumps(request).encode() + b"\n")
+        self._send({"flags": flags, "settings": list(settings.items())})
+
+    def _send(self, message: object) -> None:
+        # Whoever next needs the engine learns that it has gone.
+        with contextlib.suppress(BrokenPipeError, ValueError):
+            self._input.write(json.dumps(message).encode() + b"\n")
             self._input.flush()
+
+    def export_log(self, record: Mapping[str, object]) -> None:
+        if self._exports_logs:
+            self._send(record)
 
     def wait_until_ready(self) -> None:
         line = self._output.readline()
@@ -56,7 +67,8 @@ class Engine:
         if "error" in reply:
             raise EngineError(reply["error"])
         self.port, self.token, self.settings = reply["port"], reply["token"], reply["settings"]
-        self.ui_url = reply["ui"]
+        self.ui_url, self.application_id = reply["ui"], reply["application"]
+        self._exports_logs = reply["exports_logs"]
 
     @property
     def is_running(self) -> bool:

@@ -12,7 +12,7 @@ import signal
 import sys
 from typing import NoReturn
 
-from favilla import _activation, _files, _settings
+from favilla import _activation, _files, _rehearsal, _settings
 
 
 def main(mode: str, *arguments: str) -> None:
@@ -89,6 +89,7 @@ def _exec(python: str, *arguments: str) -> NoReturn:
     _activation.activate_in_children()
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # An ignored signal would survive the exec.
     try:
-        os.execvp(python, [python, *arguments])
+        with _rehearsal.own_effects:
+            os.execvp(python, [python, *arguments])
     except OSError as error:
         sys.exit(f"favilla: cannot start {python}: {error.strerror}")

@@ -12,6 +12,7 @@ collect_ignore_glob = [] if sys.platform == "linux" else ["test_*.py"]
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addoption("--forecast-rows", type=int, help="run all of test_forecasts on so many rows")
     parser.addoption("--fault-runs", type=int, default=14, help="how many seeds test_faults runs")
     parser.addoption("--fault-seed", type=int, default=0, help="the first of those seeds")
     parser.addoption("--queries", type=int, default=60, help="how many test_same_answers runs")

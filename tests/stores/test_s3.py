@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import subprocess
 from collections import Counter
 
 import pyarrow as pa
@@ -339,3 +340,28 @@ def test_credentials_are_shown_nowhere(cluster, s3, bucket, capsys):
     shown += [path.read_bytes() for path in cluster.folder.rglob("*") if path.is_file()]
     text = json.dumps([capsys.readouterr().out, *map(str, shown)])
     assert [secret for secret in [ACCESS_KEY, SECRET_KEY, token] if secret in text] == []
+
+
+def test_a_rehearsal_sends_the_store_no_change(spark, s3, bucket, favilla_binary, tmp_path):
+    numbers(spark, 0, 6).write.parquet(f"{bucket}/t")
+    numbers(spark, 0, 6).write.format("delta").save(f"{bucket}/d")
+    (tmp_path / "job.py").write_text(f"""
+from pyspark.sql import SparkSession
+spark = SparkSession.builder.getOrCreate()
+for format, path in [("parquet", "{bucket}/t"), ("delta", "{bucket}/d")]:
+    old = spark.read.load(path, format)
+    old.where("id < 2").write.save(path, format, "append")
+    assert spark.read.load(path, format).count() == 8
+    spark.createDataFrame([(1, 1)], old.schema).write.save(path, format, "overwrite")
+    assert spark.read.load(path, format).count() == 1
+Path = spark._jvm.org.apache.hadoop.fs.Path
+fs = Path("{bucket}").getFileSystem(spark._jsc.hadoopConfiguration())
+assert fs.rename(Path("{bucket}/d"), Path("{bucket}/moved"))
+assert spark.read.load("{bucket}/moved", "delta", versionAsOf=0).count() == 6
+""")
+    flags = [f"-c{key}={value}" for key, value in s3.settings("spark.hadoop.fs.s3a.").items()]
+    with s3.watch() as requests:
+        subprocess.run(
+            [favilla_binary, "submit", "--rehearse", *flags, tmp_path / "job.py"], check=True
+        )
+    assert requests and not [request for request in requests if request.changes]

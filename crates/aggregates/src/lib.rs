@@ -16,5 +16,5 @@ mod settings;
 mod sketches;
 mod window;
 
-pub use operator::{Phase, aggregate};
+pub use operator::{Phase, aggregate, keeps_rows};
 pub use window::{keep_leaders, window};

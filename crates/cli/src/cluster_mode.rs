@@ -77,7 +77,7 @@ fn follow(
     done: impl Fn(DriverState) -> bool,
 ) -> Result<DriverState> {
     let (address, config) = (master_address(settings, what)?, settings.to_config()?);
-    favilla_engine::logging::init();
+    crate::process::start_log(None);
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
         let mut watch = DriverWatch::open(&address, request, &config).await?;
         loop {

@@ -14,6 +14,7 @@ mod judge;
 mod process;
 mod properties;
 mod python;
+mod rehearse;
 mod serve;
 mod settings;
 mod standalone;
@@ -29,6 +30,7 @@ use favilla_builtins as _;
 
 use crate::doctor::{DoctorFlags, HistoryFlags};
 use crate::flags::SparkFlags;
+use crate::rehearse::RehearsalFlags;
 use crate::serve::ServerFlags;
 use crate::standalone::{MasterFlags, WorkerFlags};
 
@@ -55,6 +57,8 @@ enum Command {
         /// End a driver that was submitted in cluster mode
         #[arg(long, value_name = "ID", conflicts_with = "program")]
         kill: Option<String>,
+        #[command(flatten)]
+        rehearsal: RehearsalFlags,
         /// The Python script, then its arguments
         #[arg(required_unless_present_any = ["status", "kill"])]
         #[arg(trailing_var_arg = true, value_name = "SCRIPT", help_heading = "Arguments")]
@@ -125,7 +129,9 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    match run(Cli::parse().command) {
+    let outcome = run(Cli::parse().command);
+    favilla_telemetry::flush();
+    match outcome {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("favilla: {error}");
@@ -138,6 +144,9 @@ fn run(command: Command) -> Result<()> {
     match command {
         Command::Submit { flags, status: Some(id), .. } => cluster_mode::status(&flags.resolve()?, id),
         Command::Submit { flags, kill: Some(id), .. } => cluster_mode::kill(&flags.resolve()?, id),
+        Command::Submit { flags, rehearsal, program, .. } if rehearsal.rehearse => {
+            rehearse::submit(rehearsal, flags.resolve()?, program)
+        }
         Command::Submit { flags, program, .. } => python::submit(flags.resolve()?, program),
         Command::Run { arguments } => python::launch("run", None, arguments),
         Command::Shell { flags } => python::shell(flags.resolve_here()?),

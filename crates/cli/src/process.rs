@@ -2,10 +2,11 @@
 //! address on standard output, and the ways of being told to stop.
 
 use std::ffi::CStr;
-use std::io::{self, Write};
+use std::io::{self, BufRead, Write};
 use std::path::Path;
 use std::{fs, thread};
 
+use favilla_operators::stages::Attempt;
 use futures::FutureExt;
 use serde::de::DeserializeOwned;
 use tokio::signal::unix::{SignalKind, signal};
@@ -13,6 +14,11 @@ use tokio::signal::unix::{SignalKind, signal};
 use crate::Result;
 
 pub const LOOPBACK: &str = "127.0.0.1";
+
+/// `executor` is the id of the executor that this process is, if any.
+pub fn start_log(executor: Option<&str>) {
+    favilla_telemetry::start(executor, || Attempt::running().map(|attempt| (attempt.stage, attempt.id)));
+}
 
 /// Reads the first line of standard input, which is JSON. Secrets come this way, since other
 /// processes can see arguments and environments.
@@ -24,10 +30,13 @@ pub fn read_orders<T: DeserializeOwned>() -> Result<T> {
 }
 
 /// Completes when standard input closes, which happens however the parent ends.
+///
+/// Until then, each line is a log message of the parent's to export.
 pub fn input_closed() -> impl Future<Output = ()> + Send + 'static {
     let (open, closed) = tokio::sync::oneshot::channel::<()>();
     thread::spawn(move || {
-        wait_for_input_to_close();
+        let lines = io::stdin().lock().split(b'\n').map_while(io::Result::ok);
+        lines.filter_map(|line| serde_json::from_slice(&line).ok()).for_each(favilla_telemetry::Foreign::export);
         drop(open);
     });
     closed.map(drop)

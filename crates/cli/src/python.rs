@@ -22,7 +22,8 @@ except ModuleNotFoundError:
     sys.exit(f'favilla: the Python package favilla is not installed for {sys.executable}')
 main(*sys.argv[1:])";
 
-pub fn submit(mut settings: Settings, program: Vec<OsString>) -> Result<()> {
+/// Checks that the script is Python, and names the application after it.
+pub fn admit(settings: &mut Settings, program: &[OsString]) -> Result<()> {
     let script = Path::new(program.first().ok_or("no script was given")?);
     if script.extension().is_some_and(|extension| extension == "jar") {
         return Err(settings::unsupported("a .jar application", settings::NO_JVM));
@@ -32,6 +33,11 @@ pub fn submit(mut settings: Settings, program: Vec<OsString>) -> Result<()> {
     }
     let name = script.file_name().unwrap_or_default().to_string_lossy();
     settings.set_default(settings::APP_NAME, &name);
+    Ok(())
+}
+
+pub fn submit(mut settings: Settings, program: Vec<OsString>) -> Result<()> {
+    admit(&mut settings, &program)?;
     settings.set_default(favilla_ui::settings::DOCTOR_AT_END.key(), "true");
     if settings.needs_shipping() {
         cluster_mode::master_address(&settings, "--deploy-mode cluster")?;

@@ -102,7 +102,7 @@ pub fn engine() -> Result<()> {
         Ok(started) => started,
         Err(error) => return announce(&json!({ "error": error.to_string() }).to_string()),
     };
-    let reply = json!({ "port": running.server.port(), "token": token, "settings": settings, "ui": running.watch.url });
+    let reply = json!({ "port": running.server.port(), "token": token, "settings": settings, "ui": running.watch.url, "application": running.engine.config().text(favilla_telemetry::APPLICATION_ID), "exports_logs": favilla_telemetry::exports_logs() });
     running.serve(&reply.to_string(), process::input_closed())
 }
 
@@ -119,7 +119,8 @@ fn start_private(token: String) -> Result<(Running, Settings)> {
     // A notebook may sit idle for days, and its session ends with its process anyway.
     settings.set_default("spark.connect.session.manager.defaultSessionTimeout", "-1");
     let options = ServerOptions { host: LOOPBACK.to_owned(), port: 0, token, tls: None };
-    Ok((Running::start(&settings, options)?, settings))
+    let effective = crate::rehearse::settings_to_run_with(&settings)?;
+    Ok((Running::start(&effective, options)?, settings))
 }
 
 /// An engine whose port is bound.
@@ -133,7 +134,7 @@ struct Running {
 impl Running {
     fn start(settings: &Settings, options: ServerOptions) -> Result<Self> {
         settings.refuse_cluster_mode()?;
-        favilla_engine::logging::init();
+        process::start_log(Some("driver"));
         let runtime = tokio::runtime::Builder::new_multi_thread()
             .thread_name("connect")
             .thread_stack_size(THREAD_STACK_BYTES)

@@ -174,8 +174,8 @@ pub fn worker(flags: WorkerFlags) -> Result<()> {
 }
 
 pub fn executor() -> Result<()> {
-    favilla_engine::logging::init();
     let launch: ExecutorLaunch = process::read_orders()?;
+    process::start_log(Some(&launch.id));
     crate::allocator::keep_within(launch.memory_bytes);
     Ok(favilla_cluster::run_executor(launch, process::input_closed())?)
 }
@@ -187,8 +187,8 @@ fn configure(flags: ConfFlags) -> Result<Config> {
     settings.set_given([(LOCAL_DIR.key(), env::var("SPARK_LOCAL_DIRS").ok())]);
     settings.set_default("spark.log.level", "INFO");
     let config = settings.to_config()?;
-    favilla_engine::logging::init();
-    favilla_engine::logging::configure(&config);
+    process::start_log(None);
+    favilla_telemetry::configure(&config);
     Ok(config)
 }
 

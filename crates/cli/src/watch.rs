@@ -1,10 +1,11 @@
-//! Follows the application of this process, for its pages and for the doctor's last words.
+//! Follows the application of this process, for its pages, for monitoring and for the doctor's last words.
 
 use std::io;
 use std::sync::Arc;
 
 use favilla_common::Config;
 use favilla_engine::{Engine, Listener};
+use favilla_telemetry::Monitor;
 use favilla_ui::settings::{DOCTOR_AT_END, ENABLED, HOST, KILL_ENABLED, PORT};
 use favilla_ui::{Controls, Live, Server, Site};
 use tokio::runtime::Runtime;
@@ -24,9 +25,14 @@ impl Watch {
     /// Also gives what the engine is to send its events to, if anything wants them.
     pub fn new(config: &Config) -> (Self, Option<Listener>) {
         let (live, diagnoses) = (Arc::new(Live::default()), config.get(DOCTOR_AT_END));
-        let follower = live.clone();
-        let listener: Listener = Arc::new(move |lines| follower.follow(lines));
-        (Self { live, diagnoses, serving: None, url: None }, (diagnoses || config.get(ENABLED)).then_some(listener))
+        let (follower, viewed) = (live.clone(), live.clone());
+        let monitor = Monitor::start(move |visit| visit(&viewed.state()));
+        let is_wanted = diagnoses || config.get(ENABLED) || monitor.is_some();
+        let listener: Listener = Arc::new(move |lines| {
+            follower.follow(lines);
+            monitor.iter().for_each(Monitor::catch_up);
+        });
+        (Self { live, diagnoses, serving: None, url: None }, is_wanted.then_some(listener))
     }
 
     /// The application goes on without its pages if they cannot be served.

@@ -11,6 +11,7 @@ use favilla_operators::batches;
 use favilla_operators::routing::KeySample;
 use favilla_operators::stages::Attempt;
 use favilla_planner::stages::StagePlan;
+use favilla_planner::stages::rehearsal::Observations;
 use favilla_shuffle::{Home, MapOutput, Portion};
 use favilla_sources::cached::Summary;
 use favilla_sources::{WriteTask, WrittenFile};
@@ -97,6 +98,11 @@ pub(crate) enum ToDriver {
         stage: StageId,
         source: Source,
         updates: Blob,
+    },
+    /// In a rehearsal, comes before the report of the task.
+    Observed {
+        stage: StageId,
+        observations: Box<Observations>,
     },
     Done {
         attempt: AttemptId,

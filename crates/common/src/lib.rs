@@ -11,6 +11,7 @@ pub mod names;
 pub mod options;
 pub mod origin;
 pub mod raw_text;
+pub mod rehearsal;
 pub mod settings;
 pub mod spatial;
 pub mod stack;

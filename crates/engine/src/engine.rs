@@ -11,9 +11,9 @@ use parking_lot::Mutex;
 use crate::backend::Backend;
 use crate::cache::Cache;
 use crate::catalog::Catalog;
+use crate::session;
 use crate::settings::MASTER;
 use crate::views::Views;
-use crate::{logging, session};
 
 pub struct Engine {
     /// What each session starts with.
@@ -26,7 +26,7 @@ pub struct Engine {
 
 impl Engine {
     pub fn start(mut config: Config, listener: Option<Listener>) -> Result<Arc<Self>> {
-        logging::configure(&config);
+        favilla_telemetry::configure(&config);
         for (key, value) in [
             (MASTER.key(), config.get(MASTER)),
             (APP_NAME.key(), config.get(APP_NAME)),
@@ -36,8 +36,10 @@ impl Engine {
         }
         session::check_time_zone(&config)?;
         crate::delta::check_extensions(&config)?;
-        let catalog = Catalog::new(&config);
+        let catalog = Catalog::new(&config)?;
         let backend = Backend::start(&mut config, listener)?;
+        // The application has its id now.
+        favilla_telemetry::configure(&config);
         Ok(Arc::new(Self { config, backend, catalog, cache: Cache::default(), global_views: Mutex::default() }))
     }
 

@@ -12,7 +12,6 @@ mod engine;
 mod errors;
 mod explain;
 mod fixed_settings;
-pub mod logging;
 mod master;
 mod python;
 mod routines;

@@ -11,9 +11,9 @@ use favilla_plan::unresolved::PlanId;
 use parking_lot::Mutex;
 
 use crate::explain::Runs;
-use crate::settings::LOG_LEVEL;
 use crate::views::{Views, next_version};
-use crate::{Engine, errors, logging};
+use crate::{Engine, errors};
+use favilla_telemetry::{LOG_LEVEL, LOGGERS};
 
 pub struct Session {
     pub(crate) engine: Arc<Engine>,
@@ -80,8 +80,8 @@ impl Session {
             check_modifiable(key)?;
         }
         self.configure(|config| config.set(key, value))?;
-        if key == LOG_LEVEL.key() {
-            logging::configure(&self.config());
+        if [LOG_LEVEL.key(), LOGGERS.key()].contains(&key) {
+            favilla_telemetry::configure(&self.config());
         }
         Ok(())
     }

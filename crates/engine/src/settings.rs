@@ -2,10 +2,6 @@
 
 use favilla_common::config::Memory;
 
-favilla_common::setting_choices!(LogLevel {
-    All = "ALL", Trace = "TRACE", Debug = "DEBUG", Info = "INFO", Warn = "WARN", Error = "ERROR", Fatal = "FATAL", Off = "OFF",
-});
-
 favilla_common::settings! {
     /// Where the application runs: `local`, `local[N]`, `local[*]`, `local[N, failures]`, `local-cluster[N, cores, MiB]` or
     /// `spark://HOST:PORT`.
@@ -19,9 +15,6 @@ favilla_common::settings! {
 
     /// What the driver may use beyond that, for rows that cannot spill.
     DRIVER_OVERHEAD: Option<Memory> = "", key = "spark.driver.memoryOverhead", Startup;
-
-    /// The least severe messages that the engine logs.
-    LOG_LEVEL: LogLevel = "WARN", key = "spark.log.level";
 
     /// The folder of the default database.
     WAREHOUSE: String = "spark-warehouse", key = "spark.sql.warehouse.dir", Startup;

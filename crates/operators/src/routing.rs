@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
+use arrow::array::{ArrayRef, RecordBatch};
 use datafusion_common::hash_utils::{QualityRandomState, create_hashes};
 use favilla_common::Result;
 use favilla_events::meter;
@@ -137,10 +137,16 @@ pub fn range_bounds(samples: &[KeySample], partitions: usize) -> Vec<EncodedKey>
     bounds
 }
 
+/// A hash of each row that is the same in every process, and long enough to tell rows apart.
+pub fn wide_hashes(columns: &[ArrayRef], rows: usize) -> Result<Vec<u64>> {
+    let mut hashes = vec![1; rows];
+    create_hashes(columns, &QualityRandomState::with_seed(0), &mut hashes).map_err(from_datafusion)?;
+    Ok(hashes)
+}
+
 /// A hash of which rows go to which partition. Summed over batches, it does not depend on their order or their sizes.
 pub fn fingerprint(batch: &RecordBatch, targets: Option<&[u32]>) -> Result<u64> {
-    let mut hashes = vec![1; batch.num_rows()];
-    create_hashes(batch.columns(), &QualityRandomState::with_seed(0), &mut hashes).map_err(from_datafusion)?;
+    let hashes = wide_hashes(batch.columns(), batch.num_rows())?;
     let place = |row: usize| 2 * targets.map_or(0, |targets| u64::from(targets[row])) + 1;
     Ok(hashes.iter().enumerate().fold(0, |sum, (row, hash)| sum.wrapping_add(hash.wrapping_mul(place(row)))))
 }

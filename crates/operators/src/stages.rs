@@ -30,10 +30,16 @@ tokio::task_local!(static ATTEMPT: Attempt);
 
 impl Attempt {
     pub fn current() -> Self {
-        ATTEMPT.try_with(|attempt| *attempt).unwrap_or_default()
+        Self::running().unwrap_or_default()
+    }
+
+    /// `None` outside a task.
+    pub fn running() -> Option<Self> {
+        ATTEMPT.try_with(|attempt| *attempt).ok()
     }
 
     pub fn run<F: Future>(self, work: F) -> impl Future<Output = F::Output> {
+        ATTEMPT.sync_scope(self, || tracing::debug!("The task starts."));
         ATTEMPT.scope(self, work)
     }
 }

@@ -18,6 +18,8 @@ pub struct Cached {
 pub struct CachedRows {
     pub partitions: usize,
     pub statistics: TableStatistics,
+    /// In a rehearsal, how many times more rows there would be.
+    pub growth: f64,
     /// What the backend finds them by.
     pub place: Box<dyn Any + Send + Sync>,
 }

@@ -43,7 +43,7 @@ pub(crate) async fn keep(
     let (partitions, summaries): (_, Vec<_>) = query.run_stage("cache", count, fill).await?.into_iter().unzip();
     let _reported = query.report.as_ref().map(|report| report.job().cache(Summary::report(&summaries, level)));
     let place = Box::new(Arc::new(Kept { partitions, source, _reported }));
-    Ok(CachedRows { partitions: count, statistics: Summary::statistics(&summaries), place })
+    Ok(CachedRows { partitions: count, statistics: Summary::statistics(&summaries), growth: 1.0, place })
 }
 
 /// The rows of each node of `plan` that reads the cache.

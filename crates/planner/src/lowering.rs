@@ -7,7 +7,7 @@ use arrow::array::ArrayRef;
 use arrow::buffer::BooleanBuffer;
 use favilla_common::errors::internal;
 use favilla_common::stack::grow;
-use favilla_common::{Config, DataType, Result, Value};
+use favilla_common::{Config, DataType, Result, Value, rehearsal};
 use favilla_operators::batches::schema_of;
 use favilla_operators::errors::too_many_subquery_rows;
 use favilla_operators::join::{Join, KeyIndex, KeyRequest, after_indexing};
@@ -19,6 +19,7 @@ use futures::TryStreamExt;
 use itertools::Itertools;
 
 use crate::physical::{Aggregation, Exchange, FilterSource, FilterUse, NodeId, Operator, PhysicalNode, PhysicalPlan};
+use crate::stages::rehearsal::{Probes, sampled};
 
 /// Runs the plan's subqueries, and gives the rows of its root. Only the plan that a query reports `is_metered`.
 pub(crate) async fn lower(
@@ -63,6 +64,8 @@ pub(crate) struct Lowering<'a> {
     reused: HashMap<NodeId, Pipeline>,
     filters: HashMap<usize, Arc<OnceLock<Arc<KeyIndex>>>>,
     is_metered: bool,
+    /// Only for the stages of a rehearsal.
+    pub probes: Option<Probes>,
 }
 
 impl<'a> Lowering<'a> {
@@ -82,11 +85,15 @@ impl<'a> Lowering<'a> {
             reused: reads,
             filters: HashMap::new(),
             is_metered: true,
+            probes: None,
         }
     }
 
     pub fn node(&mut self, id: NodeId) -> Result<Pipeline> {
-        let (node, rows) = (&self.plan.nodes[id], self.unmetered(id)?);
+        let (node, mut rows) = (&self.plan.nodes[id], self.unmetered(id)?);
+        if let Some((probes, rehearsal)) = self.probes.as_ref().zip(rehearsal::current()) {
+            rows = probes.on_output(id, if node.is_sampled { sampled(rows, rehearsal) } else { rows });
+        }
         let is_metered = self.is_metered && node.operator.is_metered();
         Ok(if is_metered { rows.metered(node.origin.unwrap_or(id) as u32) } else { rows })
     }
@@ -96,7 +103,12 @@ impl<'a> Lowering<'a> {
             return Ok(reused.clone());
         }
         let node = &self.plan.nodes[id];
-        let inputs = grow(|| node.inputs.iter().map(|&input| self.node(input)).try_collect())?;
+        let mut inputs: Vec<_> = grow(|| node.inputs.iter().map(|&input| self.node(input)).try_collect())?;
+        if let (Some(probes), Operator::Aggregate(aggregation)) = (&self.probes, &node.operator)
+            && aggregation.phase != favilla_aggregates::Phase::Final
+        {
+            inputs = vec![probes.on_keys(id, inputs.remove(0), &aggregation.row_columns, &aggregation.groups)?];
+        }
         let pipeline = if self.values.is_empty() {
             self.operator(node, &node.operator, inputs)?
         } else {

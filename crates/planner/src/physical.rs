@@ -53,6 +53,8 @@ pub(crate) struct PhysicalNode {
     pub rebalances: bool,
     /// In a stage, its place in the query's plan.
     pub origin: Option<NodeId>,
+    /// Whether a rehearsal keeps only some of its rows.
+    pub is_sampled: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -267,6 +269,7 @@ impl PhysicalNode {
             sizing: Sizing::Fixed,
             rebalances: false,
             origin: None,
+            is_sampled: false,
         }
     }
 }

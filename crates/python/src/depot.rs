@@ -8,6 +8,7 @@ use std::io::{Read, Seek, SeekFrom, Write};
 use std::sync::{Arc, LazyLock, OnceLock, Weak};
 
 use favilla_common::Result;
+use favilla_common::rehearsal::{self, Remark};
 use favilla_plan::Pickle;
 use futures::future::BoxFuture;
 use parking_lot::Mutex;
@@ -55,14 +56,14 @@ impl Draft {
 
     /// Names it after its content.
     pub fn finish(self) -> Arc<Item> {
-        offer(hex(self.digest.finish()), self.content)
+        offer(hex(self.digest.finish()), self.content, false)
     }
 
     /// Keeps it under this name for the whole application. An empty one takes the name back.
     pub fn broadcast(self, name: &str) {
         let _earlier = match self.is_empty {
             true => BROADCASTS.lock().remove(name),
-            false => BROADCASTS.lock().insert(name.into(), offer(name.into(), self.content)),
+            false => BROADCASTS.lock().insert(name.into(), offer(name.into(), self.content, true)),
         };
     }
 }
@@ -71,9 +72,12 @@ fn hex(digest: ring::digest::Digest) -> String {
     data_encoding::HEXLOWER.encode(&digest.as_ref()[..16])
 }
 
-fn offer(name: String, content: SpooledTempFile) -> Arc<Item> {
+fn offer(name: String, mut content: SpooledTempFile, is_broadcast: bool) -> Arc<Item> {
     let mut items = ITEMS.lock();
     items.get(&name).and_then(Weak::upgrade).unwrap_or_else(|| {
+        if let Some(rehearsal) = rehearsal::current() {
+            rehearsal.remark(&Remark::Shipped { is_broadcast, bytes: content.stream_position().unwrap_or(0) });
+        }
         let item = Arc::new(Item { name: name.clone(), content: Mutex::new(content) });
         items.insert(name, Arc::downgrade(&item));
         item

@@ -86,6 +86,16 @@ impl MapOutput {
         }
     }
 
+    /// With sizes that are `factor` times as large. It is to plan with, and cannot be read.
+    pub fn grown(&self, factor: f64) -> Self {
+        let grown = |&Extent { partition, offset, size }: &Extent| {
+            let [rows, bytes, memory_bytes] =
+                [size.rows, size.bytes, size.memory_bytes].map(|own| (own as f64 * factor).round() as u64);
+            Extent { partition, offset, size: Size { rows, bytes, memory_bytes } }
+        };
+        Self { index: self.index.iter().map(grown).collect(), ..self.clone() }
+    }
+
     pub fn attempt(&self) -> u64 {
         self.format.attempt
     }

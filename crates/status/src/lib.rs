@@ -6,6 +6,7 @@ mod codecs;
 mod event;
 mod fold;
 mod log;
+mod measures;
 mod metrics;
 mod model;
 pub mod plan;
@@ -13,6 +14,7 @@ mod stage;
 pub mod units;
 
 pub use log::{LogFiles, read};
+pub use measures::EXECUTOR_MEASURES;
 pub use metrics::{Metric, Metrics};
 pub use model::{Application, Cache, Executor, Job, Millis, Query, State};
 pub use stage::{HotKey, QUARTILES, Stage, Tally, Task};

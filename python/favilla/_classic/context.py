@@ -35,7 +35,6 @@ if TYPE_CHECKING:
 
 _PARALLELISM = "spark.default.parallelism"
 _CHECKPOINT_FOLDER = "spark.checkpoint.dir"
-_LOG_LEVEL = "spark.log.level"
 _MIB = {"k": 1 / 1024, "m": 1, "g": 1024, "t": 1024**2}
 
 
@@ -406,8 +405,8 @@ class SparkContext:
 
     @functools.cached_property
     def _loggers(self) -> log4j.Loggers:
-        level = self._engine.settings.get(_LOG_LEVEL, "INFO")
-        return log4j.Loggers(level, functools.partial(self._first_session.conf.set, _LOG_LEVEL))
+        set_level = functools.partial(self._first_session.conf.set, log4j.LOG_LEVEL)
+        return log4j.Loggers(self._engine, set_level)
 
     @functools.cached_property
     def _hadoop(self) -> hadoop.Configuration:

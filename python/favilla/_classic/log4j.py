@@ -1,14 +1,20 @@
-"""log4j's loggers, versions 1 and 2. They write to standard error, in Spark's default layout."""
+"""log4j's loggers, versions 1 and 2. They write to standard error, in Spark's layouts."""
 
 from __future__ import annotations
 
 import functools
+import json
 import sys
-import time
 from collections.abc import Callable
+from datetime import datetime, timezone
 from typing import Any
 
 from favilla._classic.java_object import JavaObject
+from favilla._engine import Engine
+
+LOG_LEVEL = "spark.log.level"
+_LOGGERS = "spark.favilla.log.loggers"
+_STRUCTURED = "spark.log.structuredLogging.enabled"
 
 
 class Level(JavaObject):
@@ -67,9 +73,7 @@ class Logger(JavaObject):
             return
         first, *rest = str(message).split("{}", len(arguments))
         text = first + "".join(f"{a}{part}" for a, part in zip(arguments, rest, strict=False))
-        name = self.getName().rpartition(".")[2]
-        sys.stderr.write(f"{time.strftime('%y/%m/%d %H:%M:%S')} {level} {name}: {text}\n")
-        sys.stderr.flush()
+        self._loggers.write(str(level), self.getName(), text)
 
     trace, debug, info = map(_writer, ["TRACE", "DEBUG", "INFO"])
     warn, error, fatal = map(_writer, ["WARN", "ERROR", "FATAL"])
@@ -80,9 +84,30 @@ class Logger(JavaObject):
 class Loggers:
     """The levels that were set, by logger. The root's name is empty, and its level the engine's."""
 
-    def __init__(self, root_level: str, set_engine_level: Callable[[str], None]) -> None:
-        self.levels = {"": LEVELS[root_level.upper()]}
-        self._set_engine_level = set_engine_level
+    def __init__(self, engine: Engine, set_engine_level: Callable[[str], None]) -> None:
+        named = (pair.partition("=") for pair in engine.settings.get(_LOGGERS, "").split(","))
+        levels = {name.strip(): level for name, _, level in named if level}
+        levels[""] = engine.settings.get(LOG_LEVEL, "INFO")
+        self.levels = {name: LEVELS[level.strip().upper()] for name, level in levels.items()}
+        self._engine, self._set_engine_level = engine, set_engine_level
+
+    def write(self, level: str, logger: str, text: str) -> None:
+        engine, now = self._engine, datetime.now(timezone.utc)
+        record = {"level": level, "msg": text.encode(errors="replace").decode(), "logger": logger}
+        engine.export_log(record)
+        if engine.settings.get(_STRUCTURED, "").lower() == "true":
+            stamp = now.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+            context = {
+                "app_id": engine.application_id,
+                "app_name": engine.settings["spark.app.name"],
+                "executor_id": "driver",
+            }
+            line = json.dumps({"ts": stamp, **record, "context": context})
+        else:
+            name = logger.rpartition(".")[2]
+            line = f"{now.astimezone():%y/%m/%d %H:%M:%S} {level} {name}: {text}"
+        sys.stderr.write(line + "\n")
+        sys.stderr.flush()
 
     def set_level(self, name: str, level: Level | None) -> None:
         if level is not None:

@@ -8,6 +8,7 @@ import functools
 
 import pyspark
 
+from favilla import _rehearsal
 from favilla._pyspark import classic
 
 
@@ -19,3 +20,4 @@ def install() -> None:
             "4.3. Uninstall it, then run: pip install 'favilla[client]'"
         )
     classic.install()
+    _rehearsal.guard_client()

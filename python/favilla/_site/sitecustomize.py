@@ -26,6 +26,10 @@ if sys.version_info >= (3, 10):  # noqa: UP036
         from favilla import _files
 
         _files.add_python_files(_settings.from_launcher())
+    if "FAVILLA_REHEARSAL" in os.environ:
+        from favilla import _rehearsal
+
+        _rehearsal.guard()
 
 _this_module = sys.modules.pop("sitecustomize")
 try:

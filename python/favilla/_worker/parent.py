@@ -17,7 +17,7 @@ import tempfile
 import traceback
 from typing import NoReturn
 
-from favilla import _activation
+from favilla import _activation, _rehearsal
 from favilla._worker import memory, task
 from favilla._worker.frames import END, FAILED, Channel
 
@@ -30,6 +30,7 @@ def main(request: str, failure: Exception | None = None) -> NoReturn:
     temporary_folder, memory.cap = launch["temporary_folder"], launch["memory_cap"]
     orders = socket.socket(fileno=os.dup(0))
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    _rehearsal.guard()
     failure = failure or _import_libraries()
     os.makedirs(temporary_folder, exist_ok=True)
     task.cache = tempfile.mkdtemp(prefix="favilla-python-", dir=os.path.abspath(temporary_folder))

@@ -5,6 +5,8 @@ import os
 import shutil
 import sys
 
+from favilla._rehearsal import own_effects
+
 _PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 
 # The other Python may lack Favilla, and must not see the packages that are installed beside it.
@@ -32,7 +34,8 @@ def main(request: str) -> None:
         if python and shutil.which(python) != sys.executable:
             init = os.path.join(_PACKAGE, "__init__.py")
             try:
-                os.execvp(python, [python, "-c", _BOOTSTRAP, request, init])
+                with own_effects:
+                    os.execvp(python, [python, "-c", _BOOTSTRAP, request, init])
             except OSError as error:
                 raise RuntimeError(f"cannot start {python}: {error.strerror}") from None
     except Exception as error:

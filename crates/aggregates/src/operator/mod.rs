@@ -76,6 +76,11 @@ pub fn aggregate(
     }))
 }
 
+/// Whether the call's state grows with its rows, as that of `collect_list` does.
+pub fn keeps_rows(call: &Expr) -> bool {
+    Aggregate::new(call).and_then(|own| own.accumulator()).is_ok_and(|own| own.kept_bytes().is_some())
+}
+
 struct Grouping {
     row_keys: Vec<Bound>,
     state_keys: Vec<Bound>,

@@ -6,6 +6,7 @@ use std::time::Instant;
 
 use favilla_common::Result;
 use favilla_common::errors::internal;
+use favilla_common::rehearsal::{self, Described};
 use favilla_common::settings::{NETWORK_TIMEOUT, SHUFFLE_SERVICE};
 use favilla_deploy::ManagerEvent;
 use favilla_link::{Listener, Receiver, Sender};
@@ -214,6 +215,9 @@ impl Driver {
     }
 
     pub(super) fn size(&self) -> ClusterSize {
+        if let Some(&Described { executors, executor_cores, executor_memory, .. }) = rehearsal::CLUSTER.get() {
+            return ClusterSize { executors, cores: executors * executor_cores, executor_memory };
+        }
         let executors = self.executors.lock();
         ClusterSize {
             executors: executors.granted.len(),

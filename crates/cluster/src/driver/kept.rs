@@ -51,7 +51,12 @@ impl ClusterBackend {
         let work = async move { query.end(control.unless_cancelled(query.keep(level)).await) };
         let kept = self.threads.spawn(work).await.unwrap_or_else(|_| Err(cancelled()))?;
         let statistics = Summary::statistics(&kept.stage.summaries());
-        Ok(CachedRows { partitions: kept.maps.len(), statistics, place: Box::new(kept) })
+        Ok(CachedRows {
+            partitions: kept.maps.len(),
+            statistics,
+            growth: kept.stage.growth().rows,
+            place: Box::new(kept),
+        })
     }
 
     /// False once a part was lost and could not be computed again as it was.

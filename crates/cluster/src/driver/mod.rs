@@ -2,6 +2,7 @@
 
 mod allocation;
 mod executors;
+mod forecast;
 mod kept;
 mod query;
 mod remote;
@@ -166,8 +167,10 @@ impl Driver {
                 return Err(error);
             }
         };
+        let mut for_executors = config.clone();
+        for_executors.set(favilla_telemetry::APPLICATION_ID, &id)?;
         let driver = Arc::new(Self {
-            config: config.clone(),
+            config: for_executors,
             files,
             events,
             scheduler: Scheduler::start().await?,

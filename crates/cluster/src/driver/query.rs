@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use arrow::array::RecordBatch;
 use favilla_common::errors::{cancelled, internal};
-use favilla_common::{Config, Error, Fields, Result};
+use favilla_common::{Config, Error, Fields, Result, rehearsal};
 use favilla_events::{Job, Request};
 use favilla_operators::Batches;
 use favilla_operators::disk::Disk;
@@ -108,14 +108,22 @@ impl Query {
 
     async fn write_files(self: &Arc<Self>, task: WriteTask) -> Result<Vec<WrittenFile>> {
         let mut tries = 0;
-        let outputs = loop {
-            match async { self.run_to_result(Destination::Files(&task)).await?.0.outputs().await }.await {
+        let (outputs, growth) = loop {
+            let attempt = async {
+                let stage = self.run_to_result(Destination::Files(&task)).await?.0;
+                Ok::<_, Error>((stage.outputs().await?, stage.growth().rows))
+            };
+            match attempt.await {
                 Err(error) if self.should_start_over(&error, &mut tries) => {}
                 outcome => break outcome?,
             }
         };
         let files = |output| if let TaskOutput::Files(files) = output { files } else { vec![] };
-        Ok(outputs.into_iter().flat_map(files).collect())
+        let files: Vec<_> = outputs.into_iter().flat_map(files).collect();
+        if let Some(rehearsal) = rehearsal::current() {
+            rehearsal.wrote(files.iter().map(|file| &*file.path), growth);
+        }
+        Ok(files)
     }
 
     pub async fn keep(self: &Arc<Self>, level: StorageLevel) -> Result<Kept> {
@@ -150,6 +158,9 @@ impl Query {
             let kept = Kept::of(rows)?;
             stages.insert(key, kept.stage.clone());
             plan.finish(key, kept.written());
+        }
+        if let Some(rehearsal) = rehearsal::current() {
+            plan.sample_inputs(rehearsal);
         }
         loop {
             let ready = plan.ready();

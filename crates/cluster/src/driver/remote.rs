@@ -163,6 +163,11 @@ impl Remote {
                         stage.query.control.tasks.accumulated.add(source, updates.0.to_vec());
                     }
                 }
+                ToDriver::Observed { stage, observations } => {
+                    if let Some(rehearsed) = driver.stage(stage).as_ref().and_then(|stage| stage.rehearsed.as_ref()) {
+                        rehearsed.seen.lock().extend(*observations);
+                    }
+                }
                 ToDriver::Done { attempt, outcome, metrics } => {
                     let mut state = self.state.lock();
                     state.last_busy = Instant::now();

@@ -21,6 +21,7 @@ use tokio::sync::Notify;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::Driver;
+use super::forecast::Rehearsed;
 use super::query::Query;
 use super::task_set::TaskSet;
 use crate::errors::{output_changed, stage_lost};
@@ -36,7 +37,8 @@ pub(super) struct Stage {
     pub work: Blob,
     /// Whether the driver reads it, and no other stage.
     pub is_result: bool,
-    reads: Vec<(Arc<Stage>, Vec<Part>)>,
+    pub reads: Vec<(Arc<Stage>, Vec<Part>)>,
+    pub rehearsed: Option<Rehearsed>,
     /// For each task, the read and the part of the cached rows that it should run beside.
     cached_parts: Vec<Option<(usize, usize)>>,
     enough_rows: Option<usize>,
@@ -82,6 +84,7 @@ impl Stage {
         let reads = reads.into_iter().map(|read| (earlier[&read.source].clone(), read.parts)).collect_vec();
         let shapes = reads.iter().map(|(source, parts)| (source.schema(), parts.len())).collect();
         let cached_parts = (0..tasks).map(|task| plan.cached_part(task)).collect();
+        let rehearsed = Rehearsed::new(&name, &plan, role == Role::Exchange && matches!(sink, Sink::Shuffle { .. }));
         let work = StageWork { plan, config: query.config.clone(), reads: shapes, sink }.encode()?;
         if work.0.len() >= favilla_link::MAX_MESSAGE_BYTES - 1024 {
             let limit = format_args!("{} MiB", favilla_link::MAX_MESSAGE_BYTES >> 20);
@@ -97,6 +100,7 @@ impl Stage {
             work,
             is_result: role != Role::Exchange,
             reads,
+            rehearsed,
             cached_parts,
             enough_rows,
             state: Mutex::new(State { tasks, wanted, schema, suspects: HashSet::new(), failure: None }),
@@ -131,6 +135,12 @@ impl Stage {
         self.state.lock().tasks.iter().filter_map(summary).collect()
     }
 
+    /// The outputs that it has now, at full size.
+    pub fn maps(&self) -> Vec<MapOutput> {
+        let maps = self.state.lock().tasks.iter().filter_map(|task| task.output.as_ref()?.map().cloned()).collect_vec();
+        maps.into_iter().map(|map| self.at_full_size(map)).collect()
+    }
+
     /// Known once a task has finished.
     pub fn schema(&self) -> Blob {
         self.state.lock().schema.clone()
@@ -142,13 +152,13 @@ impl Stage {
             let mut written = Written { maps: vec![], samples: vec![] };
             for output in self.outputs().await? {
                 if let TaskOutput::Rows { output, sample, .. } = output {
-                    written.maps.push(output);
+                    written.maps.push(self.at_full_size(output));
                     written.samples.extend(sample);
                 }
             }
-            let rows: u64 = written.maps.iter().map(|map| map.size(0).rows).sum();
+            let rows = written.maps.iter().map(|map| map.size(0).rows).sum::<u64>() as f64 / self.growth().rows;
             let mut state = self.state.lock();
-            if state.wanted.end == state.tasks.len() || self.enough_rows.is_some_and(|enough| rows >= enough as u64) {
+            if state.wanted.end == state.tasks.len() || self.enough_rows.is_some_and(|enough| rows >= enough as f64) {
                 return Ok(written);
             }
             state.wanted.end = state.tasks.len().min(state.wanted.end * (1 + LIMIT_GROWTH));
@@ -183,6 +193,7 @@ impl Stage {
                     turn.0 = Arc::new(turn.0.next_attempt(missing.len()));
                 }
                 TaskSet::run(&stage, &turn.0, missing).await?;
+                stage.forecast();
             }
             Ok(())
         }

@@ -71,6 +71,7 @@ async fn serve(launch: ExecutorLaunch) -> Result<()> {
     let (driver, mut orders) = favilla_link::connect(&launch.driver, &credentials, PATIENCE).await?;
     driver.send(ToDriver::Hello { id: launch.id });
     let mut config = welcome(&mut orders).await?;
+    favilla_telemetry::configure(&config);
     config.set(LOCAL_DIR.key(), &launch.local_folders.iter().map(|folder| folder.display()).join(","))?;
     let mut home = launch.shuffle;
     let mut _own_service = None;

@@ -1,6 +1,7 @@
 //! Runs the tasks of one stage in an executor.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use arrow::datatypes::SchemaRef;
 use favilla_common::Result;
@@ -55,8 +56,22 @@ impl Stage {
     }
 
     pub async fn run(&self, executor: &Arc<Executor>, attempt: AttemptId, partition: usize) -> Result<TaskOutput> {
-        let built = self.built(executor)?;
-        let Built { work, operators, depends_on_order, .. } = &*built;
+        let (built, started) = (self.built(executor)?, Instant::now());
+        let output = self.compute(&built, executor, attempt, partition).await?;
+        if let Some(observations) = built.operators.observations(partition, started.elapsed()) {
+            executor.driver.send(ToDriver::Observed { stage: self.id, observations });
+        }
+        Ok(output)
+    }
+
+    async fn compute(
+        &self,
+        built: &Built,
+        executor: &Arc<Executor>,
+        attempt: AttemptId,
+        partition: usize,
+    ) -> Result<TaskOutput> {
+        let Built { work, operators, depends_on_order, .. } = built;
         let mut rows = operators.rows.open(partition);
         let (inline_bytes, mut copy) = match &work.sink {
             Sink::Files(files) => return Ok(TaskOutput::Files(files.run(partition, rows).await?)),

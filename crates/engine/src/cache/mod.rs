@@ -157,7 +157,7 @@ impl Context {
     fn unfilled(&self, slot: Arc<Slot>) -> Arc<CachedRows> {
         let statistics = TableStatistics { rows: Estimator::default().estimate(&slot.source).rows, columns: vec![] };
         let partitions = favilla_planner::parallelism(self.config(), self.session.engine.backend.cluster_size());
-        Arc::new(CachedRows { partitions, statistics, place: Box::new(slot) })
+        Arc::new(CachedRows { partitions, statistics, growth: 1.0, place: Box::new(slot) })
     }
 
     fn current_pattern(&self, query: &Analyzed) -> Result<Pattern> {

@@ -235,6 +235,7 @@ impl Context {
         if is_view && entry.storage().is_some() {
             return Err(errors::wrong_drop("DROP VIEW", "VIEW", key.parts().join("."), entry.kind(), "DROP TABLE"));
         }
+        entry.storage().map(|storage| self.check_droppable(storage)).transpose()?;
         self.shared().put(&key, None)?;
         entry.storage().map_or(Ok(()), |storage| self.delete_own_folder(&key, storage))
     }

@@ -78,6 +78,7 @@ impl Context {
         if !cascade && !is_empty {
             return Err(errors::database_not_empty(key));
         }
+        entries.iter().filter_map(|(_, entry)| entry.storage()).try_for_each(|own| self.check_droppable(own))?;
         self.put_database(&key, None)?;
         for (table, entry) in &entries {
             entry.storage().map(|storage| self.delete_own_folder(table, storage)).transpose()?;

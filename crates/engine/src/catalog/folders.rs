@@ -1,6 +1,6 @@
 //! The folders of databases and tables, and the rules that keep a command from removing what is not its own.
 
-use favilla_common::Result;
+use favilla_common::{Result, rehearsal};
 pub use favilla_sources::store::is_vacant;
 use favilla_sources::store::{Location, configured};
 use favilla_sources::{create_folders, folder_name};
@@ -16,6 +16,14 @@ pub fn resolve(path: &str, base: &str) -> Result<Location> {
         "" => Err(errors::empty_location(path)),
         _ if path.starts_with('/') || path.contains(":/") || path.starts_with("file:") => Location::parse(path),
         _ => Location::parse(&format!("{base}/{path}")),
+    }
+}
+
+/// A rehearsal runs such a statement only on a table that it made itself.
+pub(crate) fn check_rehearsable(statement: &str, table: &Location) -> Result<()> {
+    match table.predates_rehearsal()? {
+        true => rehearsal::check_allowed("tables", format_args!("{statement} on the real table at {table}")),
+        false => Ok(()),
     }
 }
 
@@ -60,6 +68,10 @@ impl Context {
     /// Refuses to empty a folder that holds a database, or a table other than `table`.
     pub(super) fn check_replaceable(&self, folder: &Location, table: Option<&Key>) -> Result<()> {
         self.other_tenant(folder, table, false)?.map_or(Ok(()), |other| Err(errors::shared_location(folder, other)))
+    }
+
+    pub(super) fn check_droppable(&self, storage: &Storage) -> Result<()> {
+        storage.root().map_or(Ok(()), |root| check_rehearsable("DROP", &self.reach(storage, root)))
     }
 
     /// Deletes the folder that was made for a table, unless something else has been put in it.

@@ -30,13 +30,14 @@ mod views;
 
 use std::path::PathBuf;
 
-use favilla_common::{Config, Result};
+use favilla_common::{Config, Result, rehearsal};
 use favilla_plan::unresolved::catalog::CatalogCommand;
 use favilla_sql::settings::{CATALOG_KIND, CatalogKind};
 
 pub use self::api::CatalogRequest;
 pub(crate) use self::columns::field as column_field;
 pub(crate) use self::entry::{Entry, Key};
+pub(crate) use self::folders::check_rehearsable;
 pub(crate) use self::functions::{function_names, manual};
 use self::locks::{Access, Locks};
 pub(crate) use self::metastore::refuse_other_catalogs;
@@ -62,16 +63,20 @@ pub(crate) struct Catalog {
 }
 
 impl Catalog {
-    pub fn new(config: &Config) -> Self {
+    pub fn new(config: &Config) -> Result<Self> {
         let wants_hive = config.get(CATALOG_KIND) == CatalogKind::Hive;
         let folder = config.get(CATALOG_PATH).or_else(|| wants_hive.then(|| DEFAULT_FOLDER.into())).map(PathBuf::from);
-        let database = databases::default_database(config);
+        let folder = folder.map(|folder| match rehearsal::current() {
+            Some(rehearsal) => SqliteStore::copy(&folder, rehearsal.scratch.join("catalog")),
+            None => Ok(folder),
+        });
+        let (folder, database) = (folder.transpose()?, databases::default_database(config));
         let store: Box<dyn Store> = match &folder {
             Some(folder) => Box::new(SqliteStore::new(folder, DATABASE, database)),
             None => Box::new(MemoryStore::new(DATABASE, database)),
         };
         let locks = Locks::new(folder.map(|folder| folder.join("locks")));
-        Self { store, locks, ambient_metastore: metastore::ambient_metastore(config) }
+        Ok(Self { store, locks, ambient_metastore: metastore::ambient_metastore(config) })
     }
 
     /// Changes with each change of metadata, or of a table's files.

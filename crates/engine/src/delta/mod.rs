@@ -25,6 +25,7 @@ use favilla_plan::unresolved::delta::{ChangeKind, DeltaAction};
 
 pub(crate) use self::settings::check_extensions;
 use self::settings::*;
+use crate::catalog::check_rehearsable;
 use crate::{Context, Table};
 
 pub(crate) struct Target {
@@ -38,6 +39,11 @@ pub(crate) struct Target {
 impl Context {
     /// For every action but those that make a table.
     pub(crate) fn run_delta_action(&self, target: &Target, action: &DeltaAction) -> Result<Table> {
+        match action {
+            DeltaAction::Change(_) => check_rehearsable("MERGE, UPDATE or DELETE", &target.log.root)?,
+            DeltaAction::Vacuum { dry_run: false, .. } => check_rehearsable("VACUUM", &target.log.root)?,
+            _ => {}
+        }
         match action {
             DeltaAction::Insert { insert, query, scope } => self.insert_delta(target, insert, query, scope)?,
             DeltaAction::Alter(alteration) => self.alter_delta_columns(target, alteration)?,

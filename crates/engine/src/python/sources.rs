@@ -54,6 +54,7 @@ impl Context {
     }
 
     pub fn write_python_source(&self, source: &Subject, query: Relation, request: &WriteRequest) -> Result<()> {
+        favilla_common::rehearsal::check_allowed("sinks", format_args!("a write to the Python sink {}", source.name))?;
         if !matches!(request.mode, SaveMode::Append | SaveMode::Overwrite) {
             return Err(unsupported_mode(&source.name, format_args!("{:?}", request.mode)));
         } else if !request.partition_by.is_empty() {

@@ -75,13 +75,29 @@ impl Limits {
         overhead: Option<Memory>,
         slots: usize,
     ) -> Result<Self> {
+        Self::within(*MACHINE_BYTES / 5 * 4, config, setting, memory, overhead, slots)
+    }
+
+    /// What the operators of each task can hold, in an executor on any machine whose tasks all want more.
+    pub fn of_each_task(config: &Config, memory: usize, slots: usize) -> Result<usize> {
+        // Each gets two thirds of what the others leave.
+        Ok(Self::within(usize::MAX, config, "", Some(Memory(memory)), None, slots)?.region * 2 / (2 * slots + 1))
+    }
+
+    fn within(
+        most: usize,
+        config: &Config,
+        setting: &'static str,
+        memory: Option<Memory>,
+        overhead: Option<Memory>,
+        slots: usize,
+    ) -> Result<Self> {
         let (fraction, storage_fraction) = (config.get(FRACTION), config.get(STORAGE_FRACTION));
         for (key, value) in [(FRACTION.key(), fraction), (STORAGE_FRACTION.key(), storage_fraction)] {
             if !(0.0..=1.0).contains(&value) {
                 return Err(invalid_fraction(key, value));
             }
         }
-        let most = *MACHINE_BYTES / 5 * 4;
         let heap = memory.map_or(most, |memory| memory.0.min(most));
         let off_heap = if config.get(OFF_HEAP) { config.get(OFF_HEAP_SIZE).0.max(0) as usize } else { 0 };
         let off_heap = off_heap.min(most - heap);

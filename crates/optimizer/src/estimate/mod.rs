@@ -9,8 +9,8 @@ mod selectivity;
 
 use std::sync::Arc;
 
-use favilla_common::DataType;
 use favilla_common::stack::grow;
+use favilla_common::{DataType, rehearsal};
 use favilla_functions::datetime::MICROS_PER_DAY;
 use favilla_plan::{Aggregate, Column, ColumnId, Expand, Expr, Kind, Named, Node, Plan, Range, TableStatistics};
 use hashbrown::HashMap;
@@ -154,10 +154,14 @@ impl Estimator {
         let at_most = |rows: f64, fetch: Option<usize>| fetch.map_or(rows, |fetch| rows.min(fetch as f64));
         match (plan.node(), inputs.as_slice()) {
             (Node::Scan(scan), _) => {
-                of_table(&scan.table.statistics, scan.columns.iter().map(|(at, column)| (*at, column)))
+                let files = scan.table.files.iter().map(|file| (&*file.url, file.bytes));
+                let growth = rehearsal::current().map_or(1.0, |rehearsal| rehearsal.growth_of(files).factor);
+                of_table(&scan.table.statistics, growth, scan.columns.iter().map(|(at, column)| (*at, column)))
             }
             (Node::Local(local), _) => Estimate::new(local.data.rows() as f64, []),
-            (Node::Cached(cached), _) => of_table(&cached.rows.statistics, cached.columns.iter().enumerate()),
+            (Node::Cached(cached), _) => {
+                of_table(&cached.rows.statistics, cached.rows.growth, cached.columns.iter().enumerate())
+            }
             (Node::Range(range), _) => of_range(range),
             (Node::Shared(shared), _) => {
                 let body = self.estimate(&shared.plan);
@@ -190,9 +194,13 @@ impl Estimator {
     }
 }
 
-/// Each column comes with its position in the table.
-fn of_table<'a>(statistics: &TableStatistics, columns: impl Iterator<Item = (usize, &'a Column)> + Clone) -> Estimate {
-    let (rows, table) = (statistics.rows.max(1.0), columns.clone().next().map(|(_, column)| column.id));
+/// Each column comes with its position in the table. A rehearsal plans for `growth` times the rows that it has.
+fn of_table<'a>(
+    statistics: &TableStatistics,
+    growth: f64,
+    columns: impl Iterator<Item = (usize, &'a Column)> + Clone,
+) -> Estimate {
+    let (rows, table) = ((statistics.rows * growth).max(1.0), columns.clone().next().map(|(_, column)| column.id));
     let columns = columns.map(|(position, column)| {
         let known = statistics.columns.get(position).cloned().unwrap_or_default();
         (column.id, ColumnEstimate { table, ..ColumnEstimate::recorded(&known, &column.data_type, rows) })

@@ -6,6 +6,7 @@
 mod cut;
 mod joins;
 mod parts;
+pub mod rehearsal;
 mod task;
 
 use std::collections::{HashMap, HashSet};

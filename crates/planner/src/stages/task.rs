@@ -1,8 +1,9 @@
 //! One stage as its executors get it.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use favilla_common::{Config, Result};
+use favilla_common::{Config, Result, rehearsal};
 use favilla_operators::Pipeline;
 use favilla_operators::join::after_indexing;
 use favilla_operators::routing::{self, EncodedKey, KeySampler, Routing};
@@ -12,6 +13,7 @@ use favilla_sources::ScanContext;
 use favilla_sources::cached::Selection;
 use serde::{Deserialize, Serialize};
 
+use super::rehearsal::{Observations, Probes};
 use crate::lowering::Lowering;
 use crate::physical::{Exchange, FilterSource, NodeId, Operator, PhysicalNode, PhysicalPlan};
 use crate::planning::arrange;
@@ -49,6 +51,14 @@ pub struct RunningStage {
     /// `None` if there is one output partition.
     pub routing: Option<Routing>,
     pub output_partitions: usize,
+    probes: Option<Probes>,
+}
+
+impl RunningStage {
+    /// In a rehearsal, what has been seen by the time that a task has ended.
+    pub fn observations(&self, task: usize, time: Duration) -> Option<Box<Observations>> {
+        Some(Box::new(self.probes.as_ref()?.take(task, time.as_secs_f64())))
+    }
 }
 
 impl StagePlan {
@@ -62,6 +72,7 @@ impl StagePlan {
     ) -> Result<RunningStage> {
         let reads = self.reads.iter().copied().zip(reads).collect();
         let mut lowering = Lowering::new(&self.plan, config, scans, query, reads);
+        lowering.probes = rehearsal::current().map(|_| Probes::default());
         let mut rows = lowering.node(self.plan.root)?;
         for KeySource { root, keys, filters } in &self.key_sources {
             let requests = lowering.key_requests(filters);
@@ -77,7 +88,7 @@ impl StagePlan {
                 (Some(routing::by_range(self.columns(), keys, bounds.clone())?), *partitions)
             }
         };
-        Ok(RunningStage { rows, routing, output_partitions })
+        Ok(RunningStage { rows, routing, output_partitions, probes: lowering.probes })
     }
 
     /// For a task whose keys the next stage cuts into ranges.

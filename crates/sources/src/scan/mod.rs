@@ -172,7 +172,16 @@ impl ScanSpec {
 
     /// The size of the files that are left after partition pruning.
     pub fn bytes(&self) -> u64 {
-        self.partitions.iter().flatten().map(|split| split.end - split.start).sum()
+        self.splits().map(|(_, bytes)| bytes).sum()
+    }
+
+    /// The URL and the bytes of each part of a file that it reads.
+    pub fn splits(&self) -> impl Iterator<Item = (&str, u64)> {
+        self.partitions.iter().flatten().map(|split| (&*split.file.url, split.end - split.start))
+    }
+
+    pub fn roots(&self) -> &[String] {
+        &self.roots
     }
 
     /// Outputs just these of the scan's columns. Those that only filters need are then never fully decoded.

@@ -14,6 +14,7 @@ use favilla_plan::DataFile;
 use futures::future::RemoteHandle;
 
 use super::disk::{self, Disk};
+use super::overlay::Overlay;
 use super::ranges::{MAX_REQUEST_BYTES, MIN_REQUEST_BYTES, Object};
 use super::remote::Remote;
 use super::threads::{start, wait};
@@ -71,6 +72,8 @@ impl InputFile {
 
     /// The file at `location`, under the name `listed`.
     fn at(location: &Location, listed: &Location, expected_bytes: u64) -> Result<Option<Self>> {
+        let overlay = Overlay::of(location);
+        let Some(location) = overlay.as_ref().map_or(Some(location), Overlay::source) else { return Ok(None) };
         let Some(remote) = Remote::of(location)? else {
             let input = |(file, metadata)| Self::new(disk::entry(listed.clone(), &metadata), Content::Disk(file));
             return Ok(Disk(location).open()?.map(input));
@@ -176,7 +179,9 @@ impl Opener {
         for file in upcoming.take(FILES_AHEAD).take_while(|file| !file.url.starts_with("file:")) {
             if let Some(position) = started.iter().position(|(url, _)| *url == file.url) {
                 self.opening.extend(started.remove(position));
-            } else if let Ok(Some(remote)) = Location::of(&file.url, config).and_then(|location| Remote::of(&location))
+            } else if let Ok(location) = Location::of(&file.url, config)
+                && Overlay::if_changed(&location).is_none()
+                && let Ok(Some(remote)) = Remote::of(&location)
             {
                 self.opening.push_back((file.url.clone(), start(Object::open(remote, file.bytes))));
             }

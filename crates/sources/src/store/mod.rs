@@ -13,6 +13,7 @@ mod hadoop_calls;
 mod input;
 mod location;
 mod output;
+mod overlay;
 mod ranges;
 mod remote;
 mod s3;

@@ -12,6 +12,7 @@ use parking_lot::Mutex;
 
 use super::Location;
 use super::disk::Disk;
+use super::overlay::Overlay;
 use super::remote::Remote;
 use super::threads::{runtime, start, wait};
 use crate::errors;
@@ -44,9 +45,11 @@ pub struct Closing {
 impl Location {
     /// Creates or replaces a file. On the disk, its folder must exist.
     pub fn create(&self) -> Result<OutputFile> {
-        let sink = match Remote::of(self)? {
+        let overlay = Overlay::of(self);
+        let place = overlay.as_ref().map_or(Ok(self), Overlay::destination)?;
+        let sink = match Remote::of(place)? {
             Some(remote) => Sink::Store(Upload { remote, buffer: Vec::new(), sending: VecDeque::new(), parts: None }),
-            None => Sink::Disk(BufWriter::with_capacity(DISK_BUFFER_BYTES, Disk(self).create()?)),
+            None => Sink::Disk(BufWriter::with_capacity(DISK_BUFFER_BYTES, Disk(place).create()?)),
         };
         Ok(OutputFile(Arc::new(Mutex::new(Output { location: self.clone(), bytes: 0, sink: Some(sink) }))))
     }

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use favilla_common::Result;
 use parking_lot::Mutex;
-use rusqlite::{Connection, OptionalExtension, TransactionBehavior};
+use rusqlite::{Connection, OpenFlags, OptionalExtension, TransactionBehavior};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -18,6 +18,8 @@ use crate::views::next_version;
 
 /// Raise it, and migrate in [`prepare`], when older code would misread the tables or the documents.
 const FORMAT_VERSION: u32 = 1;
+
+const FILE_NAME: &str = "catalog.sqlite";
 
 /// "FAVI", which tells our file from another program's.
 const APPLICATION_ID: u32 = 0x4641_5649;
@@ -54,7 +56,22 @@ pub struct SqliteStore {
 
 impl SqliteStore {
     pub fn new(folder: &Path, name: &str, database: Database) -> Self {
-        Self { path: folder.join("catalog.sqlite"), first_database: (name.into(), database), connection: None.into() }
+        Self { path: folder.join(FILE_NAME), first_database: (name.into(), database), connection: None.into() }
+    }
+
+    /// Copies the catalog in `folder`, if there is one, to `target`, unless that has one. Gives `target`.
+    pub fn copy(folder: &Path, target: PathBuf) -> Result<PathBuf> {
+        let (original, copy) = (folder.join(FILE_NAME), target.join(FILE_NAME));
+        let attempt = || -> Attempt<()> {
+            std::fs::create_dir_all(&target)?;
+            let connection = Connection::open_with_flags(&original, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+            connection.busy_timeout(PATIENCE)?;
+            Ok(connection.execute("VACUUM INTO ?1", [copy.to_string_lossy()]).map(drop)?)
+        };
+        if original.exists() && !copy.exists() {
+            attempt().map_err(|error| unusable_catalog(original.display(), error))?;
+        }
+        Ok(target)
     }
 
     fn read<T>(&self, work: impl FnOnce(&mut Connection) -> Attempt<T>) -> Result<T> {
