@@ -77,7 +77,8 @@ def test_later_reads_see_overwrites_appends_and_tables(stage):
         new.write.format("delta").mode("append").save("delta")
         assert ids(spark.read.format("delta").load("delta")) == [*range(6), 10, 11]
         spark.sparkContext.parallelize("ab", 1).saveAsTextFile("texts")
-        assert spark.sparkContext.textFile("texts").collect() == ["a", "b"]
+        pairs = spark.sparkContext.textFile("texts").map(lambda word: (word, 1))
+        assert sorted(pairs.reduceByKey(max).collect()) == [("a", 1), ("b", 1)]
     """)
 
 

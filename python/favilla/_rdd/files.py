@@ -12,6 +12,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import IO, TYPE_CHECKING, Any, NamedTuple
 
+from favilla import _rehearsal
 from favilla._classic.py4j import also_java
 
 if TYPE_CHECKING:
@@ -35,6 +36,9 @@ class Split(NamedTuple):
 
 
 def is_local(context: SparkContext, path: str) -> bool:
+    """In a rehearsal nothing is, since only the engine samples files and redirects writes."""
+    if _rehearsal.VARIABLE in os.environ:
+        return False
     default = context._hadoop.get("fs.defaultFS") or ""
     return not _URL.match(path) and (path.startswith("file:") or not _URL.match(default))
 

@@ -32,7 +32,7 @@ class RDD(Pairs):
     def saveAsPickleFile(self, path: str, batchSize: int = 10) -> None:
         if not saving.is_written_by_workers(self.ctx, path, None):
             raise Unsupported(
-                "RDD.saveAsPickleFile to a store is unsupported: "
+                "RDD.saveAsPickleFile to a store, or in a rehearsal, is unsupported: "
                 "use a mounted folder, or write a DataFrame."
             )
         size = batchSize if batchSize > 0 else 1024
