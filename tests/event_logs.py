@@ -125,10 +125,11 @@ class Pages:
 
 @contextmanager
 def history(binary, folder):
-
     command = [binary, "history", "--port", "0", folder]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
-            yield Pages(server.stdout.readline())
+            pages = Pages(server.stdout.readline())
+            pages.pid = server.pid
+            yield pages
         finally:
             server.terminate()

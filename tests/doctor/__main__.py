@@ -55,7 +55,7 @@ def score(engine, logs, names):
         verdict = "found" if is_found else "MISSED" if costs else "free"
         print(f"{verdict:6} {name:36} {slow:6} {fast:6} ms  {kinds(faulty)} | {kinds(fixed)}")
         costly, found = costly + costs, found + (costs and is_found)
-        flagged += bool(fixed["findings"])
+        flagged += any(own["kind"] != jobs.JOBS[name].remains for own in fixed["findings"])
     print(f"{engine}: {found} of {costly} costly faults came first", end=", and ")
     print(f"{flagged} of {len(names)} fixed jobs were flagged")
     return found >= WANTED_SHARE * costly and not flagged

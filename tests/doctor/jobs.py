@@ -35,17 +35,18 @@ class Job:
     run: Callable
     settings: dict
     fixed_settings: dict
+    remains: str | None
 
 
 JOBS: dict[str, Job] = {}
 
 
-def planted(kind, settings=None, fixed=None):
-    """`fixed` overrides `settings` in the fixed job."""
+def planted(kind, settings=None, fixed=None, remains=None):
+    """`fixed` overrides `settings` in the fixed job, which may still have the kind `remains`."""
 
     def register(run):
         own = settings or {}
-        JOBS[run.__name__] = Job(kind, run, own, {**own, **(fixed or {})})
+        JOBS[run.__name__] = Job(kind, run, own, {**own, **(fixed or {})}, remains)
         return run
 
     return register
@@ -137,7 +138,7 @@ def sort_within_a_hot_partition(case):
     consume(case.table().repartition(10, case.key).sortWithinPartitions("text"))
 
 
-@planted("skew", STATIC)
+@planted("skew", STATIC, remains="python-udf")
 def pandas_over_a_hot_group(case):
     groups = case.table(share=0.5).withColumn("group", F.col(case.key) % 16).groupBy("group")
     consume(groups.applyInPandas(lambda rows: rows.sort_values("text")[["id"]], "id long"))
@@ -293,7 +294,8 @@ def partition_column_mixed_with_another(case):
 @planted("repeated-subplan")
 def one_join_for_four_reports(case):
     joined = with_names(case, "even").select("amount", "time", F.length("name").alias("size"))
-    joined = joined.cache() if case.fixed else joined
+    # Spark would keep all 200 partitions of the join.
+    joined = joined.coalesce(4).cache() if case.fixed else joined
     for key in ("amount", "size", F.hour("time"), F.dayofmonth("time")):
         joined.groupBy(key).count().collect()
 

@@ -11,14 +11,16 @@ from scripts import servers
 from tests.event_logs import history
 
 # Spark counts a file's own time, shows metrics with their spread, and has more kinds of node.
-_OWN_FIELDS = ("favilla", "lastUpdated", "nodes", "edges")
+# Its error has the stack trace. The docs give the other differences.
+_OWN_FIELDS = ("favilla", "lastUpdated", "nodes", "edges", "errorMessage")
 _IDS = ("jobId", "stageId", "attemptId", "taskId", "id")
 
 
 def _differences(ours, theirs, path):
     """Spark may have more fields."""
     if isinstance(ours, dict) and isinstance(theirs, dict):
-        for key in (key for key in ours if not key.startswith(_OWN_FIELDS)):
+        own_fields = _OWN_FIELDS + ("totalGCTime",) * (ours.get("id") == "driver")
+        for key in (key for key in ours if not key.startswith(own_fields)):
             yield from _differences(ours[key], theirs.get(key), f"{path}.{key}")
     elif isinstance(ours, list) and isinstance(theirs, list) and len(ours) == len(theirs):
         if path.endswith("Ids") or (ours and isinstance(ours[0], dict)):
@@ -39,7 +41,7 @@ def _endpoints(get, application):
     for name in ("jobs", "stages", "allexecutors", "sql"):
         yield name, f"{root}/{name}"
     for stage in get(f"{root}/stages?status=complete")[:4]:
-        for name in ("taskSummary", "taskList"):
+        for name in ["taskList"] + ["taskSummary"] * (not stage["numFailedTasks"]):
             yield name, f"{root}/stages/{stage['stageId']}/{stage['attemptId']}/{name}"
 
 

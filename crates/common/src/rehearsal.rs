@@ -38,8 +38,6 @@ pub struct Described {
     pub executors: usize,
     pub executor_cores: usize,
     pub executor_memory: usize,
-    /// What the operators of one task can hold while all cores are busy.
-    pub task_memory: usize,
 }
 
 /// One stage at full size. Sizes are bytes.
@@ -59,6 +57,8 @@ pub struct Forecast {
     pub largest_partition_memory: u64,
     /// The most that the operators of one task want to hold.
     pub task_memory: u64,
+    /// What they get while all cores are busy.
+    pub task_allowance: u64,
     pub spill_bytes: u64,
     pub broadcast_bytes: u64,
     /// Its plan with the rows and the Python functions in it.

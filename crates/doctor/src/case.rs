@@ -79,9 +79,11 @@ impl<'a> Case<'a> {
         self.imbalances.get(&(stage.id, stage.attempt))
     }
 
-    /// Without what one task took beyond the others, which is skew's.
+    /// Without what a hot key's task took beyond the others, which is skew's.
     pub fn even_cost(&self, stage: &Stage) -> f64 {
-        (self.cost(stage) - self.imbalance(stage).map_or(0, |imbalance| imbalance.excess)).max(0) as f64
+        (self.cost(stage)
+            - self.imbalance(stage).filter(|own| !own.reads_files).map_or(0, |imbalance| imbalance.excess))
+        .max(0) as f64
     }
 
     /// The stages in which an operator ran. Metrics come at a stage's end, so one that is running may be among them.

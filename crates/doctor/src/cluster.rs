@@ -28,7 +28,9 @@ pub(crate) fn slow_hosts(case: &Case) -> Vec<Finding> {
 
 fn slow_host(case: &Case, stage: &Stage, names: &[String]) -> Option<Finding> {
     let mut hosts = BTreeMap::<_, Vec<&Task>>::new();
-    for (executor, tasks) in stage.succeeded().into_group_map_by(|task| task.executor) {
+    // A task that got none of the rows has no pace.
+    let has_pace = |task: &&Task| task.metrics.read_rows() > 0 || stage.tally.metrics.read_rows() == 0;
+    for (executor, tasks) in stage.succeeded().filter(has_pace).into_group_map_by(|task| task.executor) {
         hosts.entry(&names[executor as usize]).or_default().extend(tasks);
     }
     let median = |mut values: Vec<f64>| {

@@ -22,6 +22,8 @@ pub(crate) struct Imbalance<'a> {
     usual_time: Millis,
     usual_rows: i64,
     pub excess: Millis,
+    /// Its files are uneven, and no key is to blame.
+    pub reads_files: bool,
 }
 
 fn rows(task: &Task) -> i64 {
@@ -48,7 +50,15 @@ impl<'a> Imbalance<'a> {
         let is_last_one = task.state == State::Running && stage.tally.succeeded + 1 >= stage.planned_tasks;
         let has_more = rows(task) > ROW_FACTOR * usual_rows
             || task.metrics.read_bytes() > ROW_FACTOR * median(&|task| task.metrics.read_bytes())?;
-        (has_more || is_last_one).then_some(Self { task, time, usual_time, usual_rows, excess: time - usual_time })
+        let reads_files = stage.metric(Metric::ShuffleReadRows) == 0;
+        (has_more || is_last_one).then_some(Self {
+            task,
+            time,
+            usual_time,
+            usual_rows,
+            excess: time - usual_time,
+            reads_files,
+        })
     }
 }
 
@@ -57,14 +67,15 @@ pub(crate) fn skew(case: &Case) -> Vec<Finding> {
 }
 
 fn finding<'a>(case: &Case<'a>, stage: &'a Stage, imbalance: &Imbalance) -> Finding {
-    let &Imbalance { task, time, usual_time, usual_rows, excess } = imbalance;
+    let &Imbalance { task, time, usual_time, usual_rows, excess, reads_files } = imbalance;
+    // Even files leave the same work for the same cores. Splitting a hot key also makes its sort or its table cheaper.
+    let excess = if reads_files { excess.min(time - stage.tally.time / case.slots(stage)).max(0) } else { excess };
     let (time, usual_time, read) = (duration(time), duration(usual_time), bytes(task.metrics.read_bytes()));
     let mut evidence = vec![format!("Task {} took {time}, and the median of the others {usual_time}.", task.index)];
     if task.state == State::Succeeded {
         evidence.push(format!("It had {} rows ({read} read), against {}.", count(rows(task)), count(usual_rows)));
     }
     let (query, operators) = (case.app.query_of(stage), case.app.operators_of(stage).collect_vec());
-    let reads_files = stage.metric(Metric::ShuffleReadRows) == 0;
     evidence.extend(query.filter(|_| !reads_files).into_iter().flat_map(|query| keys(case, query, stage, &operators)));
     // A broadcast would do away with the shuffle as well.
     let broadcast =

@@ -98,6 +98,7 @@ records! {
         is_speculative: bool = "Speculative",
         launched: Millis = "Launch Time" via "time",
         finished: Millis = "Finish Time" via "time",
+        result_asked: Millis = "Getting Result Time" via "time",
     }
     TaskEnd {
         reason: String = "Reason",

@@ -218,6 +218,7 @@ impl Application {
             is_speculative: info.is_speculative,
             launched: info.launched,
             finished: has_ended.then_some(info.finished),
+            result_wait: if info.result_asked > 0 { (info.finished - info.result_asked).max(0) } else { 0 },
             state: if has_ended { end.state() } else { State::Running },
             is_lost: ["ExecutorLostFailure", "FetchFailed", "Resubmitted"].contains(&&*end.reason),
             failure: (has_ended && end.state() != State::Succeeded).then(|| end.describe().into()),

@@ -57,6 +57,8 @@ pub struct Task {
     pub is_speculative: bool,
     pub launched: Millis,
     pub finished: Option<Millis>,
+    /// How long Spark's driver took to fetch a large result.
+    pub result_wait: Millis,
     pub state: State,
     /// Whether it ended because an executor, or one's shuffle files, had gone.
     pub is_lost: bool,

@@ -5,7 +5,7 @@ use favilla_deploy::Master;
 use favilla_deploy::settings::{
     CORES_MAX, DEFAULT_MEMORY, DYNAMIC_ALLOCATION, EXECUTOR_CORES, EXECUTOR_INSTANCES, EXECUTOR_MEMORY,
 };
-use favilla_operators::memory::{Limits, MACHINE_BYTES};
+use favilla_operators::memory::MACHINE_BYTES;
 
 use crate::Result;
 use crate::settings::{self, Settings};
@@ -28,8 +28,7 @@ pub fn settings_to_run_with(given: &Settings) -> Result<Settings> {
     let executors = config.get(EXECUTOR_INSTANCES).or(cores.map(|cores| cores / executor_cores));
     let (executors, executor_memory) =
         (executors.unwrap_or(DEFAULT_EXECUTORS).max(1), memory.unwrap_or(DEFAULT_MEMORY));
-    let task_memory = Limits::of_each_task(&config, executor_memory, executor_cores)?;
-    let described = Described { executors, executor_cores, executor_memory, task_memory };
+    let described = Described { executors, executor_cores, executor_memory };
     rehearsal.remark(&Remark::Cluster(*rehearsal::CLUSTER.get_or_init(|| described)));
 
     let sizes = [EXECUTOR_CORES.key(), EXECUTOR_MEMORY.key(), EXECUTOR_INSTANCES.key(), CORES_MAX.key()];

@@ -13,6 +13,9 @@ const SHOWN_STAGES: usize = 10;
 /// A stage's largest partition is called skewed from this many times its mean.
 const SKEW: u64 = 4;
 const LARGE_PARTITION_BYTES: u64 = 16 << 20;
+
+/// The forecast of a task's memory is good to about a third.
+const TIGHT_SHARE: f64 = 0.7;
 const LARGE_CLOSURE_BYTES: u64 = 1 << 20;
 
 /// Of each executor, in bytes a second.
@@ -112,8 +115,11 @@ impl Report {
                 place(own),
                 bytes(own.spill_bytes),
                 bytes(own.task_memory),
-                bytes(cluster.task_memory as u64),
+                bytes(own.task_allowance),
             ));
+        } else if own.task_memory as f64 > TIGHT_SHARE * own.task_allowance as f64 {
+            let [wanted, allowed] = [own.task_memory, own.task_allowance].map(bytes);
+            self.warnings.push(format!("{} may spill: a task wants {wanted} and gets {allowed}.", place(own)));
         }
         let (largest, rest) =
             (own.largest_partition_bytes, own.shuffle_read_bytes.saturating_sub(own.largest_partition_bytes));
@@ -166,13 +172,16 @@ impl fmt::Display for Report {
         if !self.complete {
             writeln!(f, "The script failed, so this covers only the stages before that.")?;
         }
-        let fullest = self.stages.iter().map(|stage| stage.forecast.task_memory).max().unwrap_or(0);
+        let fullest = &self.stages.iter().max_by_key(|stage| stage.forecast.task_memory).unwrap_or(slowest).forecast;
         let totals = [
             ("Time in stages", time(self.seconds)),
             ("Slowest stage", format!("{}, {}", place(&slowest.forecast), time(slowest.seconds))),
             ("Shuffle", bytes(self.shuffle_bytes)),
             ("Largest partition", bytes(self.largest_partition_bytes)),
-            ("A task's memory", format!("wants up to {}, gets {}", bytes(fullest), bytes(cluster.task_memory as u64))),
+            (
+                "A task's memory",
+                format!("wants up to {}, gets {}", bytes(fullest.task_memory), bytes(fullest.task_allowance)),
+            ),
             ("Spill", if self.spill_bytes > 0 { bytes(self.spill_bytes) } else { "none".into() }),
             ("Largest broadcast", bytes(self.largest_broadcast_bytes)),
             ("Largest closure", bytes(self.largest_closure_bytes)),

@@ -215,7 +215,7 @@ impl Driver {
     }
 
     pub(super) fn size(&self) -> ClusterSize {
-        if let Some(&Described { executors, executor_cores, executor_memory, .. }) = rehearsal::CLUSTER.get() {
+        if let Some(&Described { executors, executor_cores, executor_memory }) = rehearsal::CLUSTER.get() {
             return ClusterSize { executors, cores: executors * executor_cores, executor_memory };
         }
         let executors = self.executors.lock();

@@ -84,7 +84,7 @@ impl Stage {
         let reads = reads.into_iter().map(|read| (earlier[&read.source].clone(), read.parts)).collect_vec();
         let shapes = reads.iter().map(|(source, parts)| (source.schema(), parts.len())).collect();
         let cached_parts = (0..tasks).map(|task| plan.cached_part(task)).collect();
-        let rehearsed = Rehearsed::new(&name, &plan, role == Role::Exchange && matches!(sink, Sink::Shuffle { .. }));
+        let rehearsed = Rehearsed::new(&name, &plan, role == Role::Exchange, &sink);
         let work = StageWork { plan, config: query.config.clone(), reads: shapes, sink }.encode()?;
         if work.0.len() >= favilla_link::MAX_MESSAGE_BYTES - 1024 {
             let limit = format_args!("{} MiB", favilla_link::MAX_MESSAGE_BYTES >> 20);
@@ -193,7 +193,7 @@ impl Stage {
                     turn.0 = Arc::new(turn.0.next_attempt(missing.len()));
                 }
                 TaskSet::run(&stage, &turn.0, missing).await?;
-                stage.forecast();
+                stage.forecast()?;
             }
             Ok(())
         }

@@ -79,9 +79,10 @@ impl Limits {
     }
 
     /// What the operators of each task can hold, in an executor on any machine whose tasks all want more.
-    pub fn of_each_task(config: &Config, memory: usize, slots: usize) -> Result<usize> {
+    pub fn of_each_task(config: &Config, memory: usize, slots: usize, cached: usize) -> Result<usize> {
+        let limits = Self::within(usize::MAX, config, "", Some(Memory(memory)), None, slots)?;
         // Each gets two thirds of what the others leave.
-        Ok(Self::within(usize::MAX, config, "", Some(Memory(memory)), None, slots)?.region * 2 / (2 * slots + 1))
+        Ok((limits.region - cached.min(limits.storage_floor)) * 2 / (2 * slots + 1))
     }
 
     fn within(

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use crate::routes::{Refusal, Request, not_found};
 
 pub(crate) fn get(app: &Application, path: &[&str], request: &Request) -> Result<Response, Refusal> {
-    let executors = |all: bool| app.executors.iter().filter(move |(_, own)| all || own.removed.is_none()).map(executor);
+    let executors = |all: bool| app.executors.iter().filter(move |(_, own)| all || own.removed.is_none()).map(|own| executor(app, own));
     let caches = || app.caches.iter().filter(|(_, cache)| !cache.is_released);
     let value = match path {
         [] => application(&[app]),
@@ -76,8 +76,10 @@ fn job(app: &Application, job: &Job) -> Value {
     }))
 }
 
-fn executor((id, executor): (&String, &Executor)) -> Value {
+fn executor(app: &Application, (id, executor): (&String, &Executor)) -> Value {
     let Tally { running, succeeded, failed, killed, time: total, metrics } = &executor.tally;
+    // For the driver, Spark gives its age.
+    let total = if id == "driver" { app.duration() } else { *total };
     let (removed, reason) = executor.removed.clone().unzip();
     present(json!({
         "id": id, "hostPort": format!("{}:{}", executor.host, executor.port), "isActive": removed.is_none(),

@@ -82,14 +82,14 @@ fn task_status(task: &Task) -> &'static str {
 
 fn scheduler_delay(task: &Task) -> i64 {
     let working = [Metric::RunTime, Metric::DeserializeTime, Metric::SerializeTime].map(|metric| task.metrics[metric]);
-    (task.duration() - working.iter().sum::<i64>()).max(0)
+    (task.duration() - task.result_wait - working.iter().sum::<i64>()).max(0)
 }
 
 fn task(app: &Application, task: &Task) -> Value {
     let (executor, host) = app.executors.get_index(task.executor as usize).map(|(id, own)| (id, &own.host)).unzip();
     present(json!({
         "taskId": task.id, "index": task.index, "attempt": task.attempt, "launchTime": time(task.launched),
-        "duration": app.span(task.launched, task.finished), "executorId": executor, "host": host,
+        "duration": Some(app.span(task.launched, task.finished)).filter(|millis| *millis > 0), "gettingResultTime": task.result_wait, "executorId": executor, "host": host,
         "status": task_status(task), "taskLocality": task.locality, "speculative": task.is_speculative,
         "errorMessage": task.failure, "schedulerDelay": scheduler_delay(task),
         "taskMetrics": by_metric(|metric| task.metrics[metric].into()),
@@ -119,7 +119,8 @@ fn summary(stage: &Stage, request: &Request) -> Result<Value, Refusal> {
     all["shuffleReadMetrics"]["readBytes"] = of(&|task| task.metrics.shuffle_read_bytes());
     all["shuffleReadMetrics"]["totalBlocksFetched"] =
         of(&|task| task.metrics[Metric::LocalBlocks] + task.metrics[Metric::RemoteBlocks]);
-    // Here Spark has other names than in a task.
+    // Here Spark has other names than in a task, and one field less.
+    all["shuffleReadMetrics"]["localBytesRead"].take();
     for (group, old, new) in [
         ("shuffleReadMetrics", "recordsRead", "readRecords"),
         ("shuffleWriteMetrics", "bytesWritten", "writeBytes"),

@@ -1,7 +1,7 @@
 //! Carries the growth of a stage's inputs up through its operators.
 
 use favilla_aggregates::{Phase, keeps_rows};
-use favilla_common::rehearsal::{Described, Rehearsal, Remark};
+use favilla_common::rehearsal::{Rehearsal, Remark};
 use favilla_plan::JoinKind;
 use itertools::Itertools;
 
@@ -49,25 +49,20 @@ struct Stage<'a> {
     plan: &'a StagePlan,
     seen: &'a Observations,
     rehearsal: &'a Rehearsal,
+    allowance: f64,
     growths: Vec<Growth>,
 }
 
 impl StagePlan {
-    /// `reads` has the growth of each of the stage's reads.
-    pub fn forecast(
-        &self,
-        seen: &Observations,
-        reads: &[Growth],
-        rehearsal: &Rehearsal,
-        cluster: &Described,
-    ) -> Extent {
-        let (nodes, mut stage) = (&self.plan.nodes, Stage { plan: self, seen, rehearsal, growths: vec![] });
+    /// `reads` has the growth of each of the stage's reads. The operators of a task may hold `allowance` bytes.
+    pub fn forecast(&self, seen: &Observations, reads: &[Growth], rehearsal: &Rehearsal, allowance: f64) -> Extent {
+        let (nodes, mut stage) = (&self.plan.nodes, Stage { plan: self, seen, rehearsal, allowance, growths: vec![] });
         for id in 0..nodes.len() {
             let read = self.reads.iter().position(|&read| read == id);
             stage.growths.push(read.map_or_else(|| stage.growth(id), |read| reads[read]));
         }
         let held = (0..nodes.len()).map(|id| stage.held(id)).collect_vec();
-        let spilled = held.iter().flatten().filter(|(memory, _)| *memory > cluster.task_memory as f64);
+        let spilled = held.iter().flatten().filter(|(memory, _)| *memory > allowance);
         let input_bytes = nodes.iter().filter_map(|node| match &node.operator {
             Operator::Scan { spec, .. } => Some(spec.bytes() as f64 * rehearsal.growth_of(spec.splits()).factor),
             _ => None,
@@ -131,14 +126,18 @@ impl Stage<'_> {
             return Growth::of(input.groups);
         }
         let (below, tasks) = (self.plan.plan.nodes[id].inputs[0], self.seen.keys.range((id, 0)..=(id, usize::MAX)));
-        let rows = |node, partition| self.seen.outputs.get(&(node, partition)).map_or(0.0, |seen| seen.rows);
+        let seen = |node, partition| self.seen.outputs.get(&(node, partition)).cloned().unwrap_or_default();
         let of_task = |(&(_, partition), keys): (&(NodeId, usize), &KeySketch)| {
-            let (taken, given) = (rows(below, partition), rows(id, partition));
+            let (taken, Seen { rows: given, bytes, .. }) = (seen(below, partition).rows, seen(id, partition));
+            let groups = given.min(keys.keys()) * keys.growth(input.rows);
             // A sample breaks up the runs of equal keys that make grouping pay.
-            let is_ungrouped = given > UNGROUPED_SHARE * taken && given > keys.keys() / UNGROUPED_SHARE.sqrt();
-            match aggregation.phase == Phase::Partial && is_ungrouped && !keys.is_clustered() {
-                true => (given, given * input.rows),
-                false => (given, given.min(keys.keys()) * keys.growth(input.rows)),
+            if aggregation.phase != Phase::Partial || keys.is_clustered() || given == 0.0 {
+                (given, groups)
+            } else if given > UNGROUPED_SHARE * taken && given > keys.keys() / UNGROUPED_SHARE.sqrt() {
+                (given, given * input.rows)
+            } else {
+                // A table reserves as much again, to grow into.
+                (given, states(taken * input.rows, groups, self.allowance / (2.0 * bytes / given + GROUP_BYTES)))
             }
         };
         let rows = ratio(tasks.clone().map(of_task)).max(1.0);
@@ -182,6 +181,17 @@ impl Stage<'_> {
         let growth = ratio((0..nodes.len()).map(of_node).chain([(rest, rest * self.growths[root].rows)]));
         self.seen.task_seconds.values().map(|seconds| seconds * growth).collect()
     }
+}
+
+/// What a partial aggregate gives if it starts anew whenever it has `room` groups, for keys that are drawn evenly.
+fn states(rows: f64, groups: f64, room: f64) -> f64 {
+    if groups <= room {
+        return groups;
+    }
+    // How many keys there are to draw from, given that so many rows find so many.
+    let keys = (0..100).fold(groups, |keys, _| groups / -(-rows / keys).exp_m1());
+    let rows_to_fill = -keys * (-room / keys).ln_1p();
+    (rows * room / rows_to_fill).clamp(groups.min(rows), rows)
 }
 
 /// The sum of the second values over that of the first.
