@@ -4,6 +4,7 @@ Prints a line of JSON for each job: its best seconds, or its error. Each job che
 """
 
 import json
+import os
 import sys
 import time
 from collections.abc import Iterator
@@ -118,7 +119,9 @@ class Jobs:
 
 
 def main(url: str, rows: str, repeat: str, *names: str) -> None:
-    spark = SparkSession.builder.remote(url).getOrCreate()
+    # Otherwise the functions of full PySpark look for a JVM.
+    os.environ["SPARK_CONNECT_MODE_ENABLED"] = "1"
+    spark = SparkSession.builder.remote(url).create()
     spark.client.set_retry_policies([])
     warm_up, jobs = Jobs(spark, 2 * _GROUPS), Jobs(spark, int(rows))
     for name in names:

@@ -28,8 +28,11 @@ Execute = Callable[[Any], tuple[Rows, Callable[[], list[tuple[str, str]]]]]
 def open_connect(tables: dict[str, str], url: str) -> Execute:
     from pyspark.sql.connect.session import SparkSession
 
+    # Otherwise the functions of full PySpark look for a JVM.
+    os.environ["SPARK_CONNECT_MODE_ENABLED"] = "1"
+
     def connect() -> Any:
-        spark = SparkSession.builder.remote(url).getOrCreate()
+        spark = SparkSession.builder.remote(url).create()
         spark.client.set_retry_policies([])
         for name, path in tables.items():
             spark.read.parquet(path).createOrReplaceTempView(name)

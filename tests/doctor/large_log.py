@@ -38,7 +38,15 @@ def main(log):
             application = json.loads(pages.text("/api/v1/applications"))[0]["id"]
             root = re.search(r'href="(/history/[^"]+)"', pages.text("/"))[1].rstrip("/")
             api = f"/api/v1/applications/{application}/stages"
-            tabs = ["", "", "/jobs", "/stages", f"/stages/stage?id={stage}&attempt=0", "/SQL", "/executors"]
+            tabs = [
+                "",
+                "",
+                "/jobs",
+                "/stages",
+                f"/stages/stage?id={stage}&attempt=0",
+                "/SQL",
+                "/executors",
+            ]
             for path in [*(root + tab for tab in tabs), api, f"{api}/{stage}/0/taskList"]:
                 started = time.perf_counter()
                 pages.text(path)

@@ -77,9 +77,9 @@ pub fn may_have_strays(texts: &StringViewArray) -> bool {
     let (views, buffers) = (texts.views().inner(), texts.data_buffers());
     // A few rows may refer to many large buffers, as those that a join takes from its table do.
     let fit = |room: usize, buffer: &arrow::buffer::Buffer| room.checked_sub(buffer.len().max(64));
-    match buffers.iter().try_fold(512 * texts.len(), fit) {
+    match buffers.iter().try_fold(128 * texts.len(), fit) {
         Some(_) => has_reserved(views) || buffers.iter().any(|buffer| has_reserved(buffer)),
-        None => texts.iter().flatten().any(|text| has_reserved(text.as_bytes())),
+        None => texts.iter().flatten().any(|text| !text.is_ascii() && has_reserved(text.as_bytes())),
     }
 }
 

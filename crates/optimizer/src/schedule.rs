@@ -6,7 +6,7 @@ use favilla_common::{Config, Result};
 use favilla_plan::{Expr, Kind, Plan};
 
 use crate::expressions::{booleans, casts, constants};
-use crate::nodes::{empty, limits, projections, sorts, unions};
+use crate::nodes::{empty, limits, patterns, projections, sorts, unions};
 use crate::settings::EXCLUDED_RULES;
 use crate::traverse::{Order, exhaust, rewrite_nodes, rewrite_parts};
 use crate::{aggregates, collations, expressions, joins, nested, prune, pushdown, python, shared, subquery};
@@ -125,6 +125,7 @@ const BATCHES: &[(&str, &[Step])] = &[
             Step::Pass(rule!(nested::read_fields_as_columns)),
             Step::Pass(rule!(nested::prune_nested_fields)),
             TIDY,
+            Step::Nodes(Order::ChildrenFirst, rules![patterns::share_regex_match]),
         ],
     ),
 ];

@@ -162,12 +162,18 @@ fn trim_both<'a>(text: &'a str, characters: &str) -> &'a str {
 
 #[function("trim_start(string, string) -> string", internal)]
 fn trim_start<'a>(text: &'a str, characters: &str) -> &'a str {
-    text.trim_start_matches(|c| characters.chars().any(|unwanted| unwanted == c))
+    match characters.as_bytes() {
+        [only] => &text[text.bytes().take_while(|byte| byte == only).count()..],
+        _ => text.trim_start_matches(|c| characters.contains(c)),
+    }
 }
 
 #[function("trim_end(string, string) -> string", internal)]
 fn trim_end<'a>(text: &'a str, characters: &str) -> &'a str {
-    text.trim_end_matches(|c| characters.chars().any(|unwanted| unwanted == c))
+    match characters.as_bytes() {
+        [only] => &text[..text.len() - text.bytes().rev().take_while(|byte| byte == only).count()],
+        _ => text.trim_end_matches(|c| characters.contains(c)),
+    }
 }
 
 /// Returns what precedes the `count`th `delim`, or what follows it counting from the end if `count` is negative.

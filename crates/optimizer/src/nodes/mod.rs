@@ -2,6 +2,7 @@
 
 pub mod empty;
 pub mod limits;
+pub mod patterns;
 pub mod projections;
 pub mod sorts;
 pub mod unions;

@@ -111,6 +111,7 @@ pub struct TextInput {
     record: Range<usize>,
     taken: usize,
     batch_bytes: usize,
+    full_batch_bytes: usize,
     /// If lines are numbered: how much of `text` has been counted, and the lines that end before that.
     counted: Option<(usize, u64)>,
     lines_before: Option<u64>,
@@ -168,6 +169,7 @@ impl TextInput {
             record: 0..0,
             taken: 0,
             batch_bytes: 0,
+            full_batch_bytes: favilla_operators::batches::batch_bytes(),
             counted: options.get(rejects::OPTION).map(|_| (0, 0)),
             lines_before: None,
         }
@@ -211,7 +213,7 @@ impl TextInput {
 
     /// Whether enough text was taken for a batch since this last said so.
     pub fn fills_batch(&mut self) -> bool {
-        self.batch_bytes >= favilla_operators::batches::batch_bytes() && std::mem::take(&mut self.batch_bytes) > 0
+        self.batch_bytes >= self.full_batch_bytes && std::mem::take(&mut self.batch_bytes) > 0
     }
 
     pub fn is_exhausted(&self) -> bool {

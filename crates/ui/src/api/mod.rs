@@ -12,7 +12,9 @@ use serde_json::{Value, json};
 use crate::routes::{Refusal, Request, not_found};
 
 pub(crate) fn get(app: &Application, path: &[&str], request: &Request) -> Result<Response, Refusal> {
-    let executors = |all: bool| app.executors.iter().filter(move |(_, own)| all || own.removed.is_none()).map(|own| executor(app, own));
+    let executors = |all: bool| {
+        app.executors.iter().filter(move |(_, own)| all || own.removed.is_none()).map(|own| executor(app, own))
+    };
     let caches = || app.caches.iter().filter(|(_, cache)| !cache.is_released);
     let value = match path {
         [] => application(&[app]),

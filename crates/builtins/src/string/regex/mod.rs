@@ -8,10 +8,13 @@ mod replace;
 mod split;
 mod syntax;
 
+use arrow::array::StringViewArray;
 use favilla_functions::prelude::*;
 use favilla_functions::rows::Prepared;
 use matcher::{Groups, Matcher};
 use split::string_lists;
+
+use crate::string::errors;
 
 /// Whether a regular expression matches any part of a string.
 ///
@@ -51,6 +54,39 @@ fn regexp_extract<'a>(
         Ok(false)
     })?;
     Ok(result)
+}
+
+/// All groups of the first match, or none. With `regexp_group` it stands for several calls of `regexp_extract`.
+#[kernel("regexp_groups", prepare)]
+fn all_groups(_: &Expr) -> Result<Kernel> {
+    let prepared = Prepared::default();
+    Ok(Box::new(move |args| {
+        let (texts, mut matchers) = (args.reader::<&str>(0), prepared.reader(args, 1));
+        string_lists(args, |row, push| {
+            let text = texts.get(row);
+            matchers.get(row, |source| Matcher::new(source, "regexp_extract"))?.each(text, true, |_, groups| {
+                (1..groups.len()).for_each(|group| push(group_text(text, groups, group)));
+                // Tells a match without groups from none.
+                push("");
+                Ok(false)
+            })
+        })
+    }))
+}
+
+#[kernel("regexp_group")]
+fn one_group(args: &Args) -> Result<ArrayRef> {
+    let (lists, indices) = (args.array(0)?, args.reader::<i32>(1));
+    let lists = lists.as_list::<i32>();
+    let groups = lists.values().as_string_view();
+    let text = |(row, span): (usize, &[i32])| match (span[1] - span[0], indices.get(row)) {
+        _ if lists.is_null(row) => Ok(None),
+        (0, _) => Ok(Some("")),
+        (count, index) if index >= count => Err(errors::no_such_group("idx", "regexp_extract", count - 1, index)),
+        (_, index) => Ok(Some(groups.value((span[0] + index - 1) as usize))),
+    };
+    let texts: StringViewArray = lists.offsets().windows(2).enumerate().map(text).collect::<Result<_>>()?;
+    Ok(Arc::new(texts))
 }
 
 /// Returns group `idx` of every match, where 0 is the whole match.
