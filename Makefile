@@ -83,8 +83,9 @@ doctor: setup ## Score the doctor on planted faults, on the optimized engine and
 	cargo build --workspace --locked --release
 	$(ACTIVE) FAVILLA_BINARY="$(CARGO_TARGET_DIR)/release/favilla" python -m tests.doctor $(ARGS)
 
-reference: setup ## Regenerate docs/functions.md from the definitions
+reference: setup ## Regenerate docs/functions.md from the definitions, and the chart from its table
 	$(ACTIVE) python -m scripts.reference
+	$(ACTIVE) python -m scripts.chart
 
 bench: checkout ## Compare the optimized engine with others; ARGS=--help lists the choices
 	cargo build --workspace --locked --release

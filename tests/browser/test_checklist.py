@@ -76,3 +76,4 @@ def test_the_checklist_leads_from_the_finding_to_its_cause(pages, page):
     for tab, text in (tabs | {"Environment": "spark.eventLog.dir"}).items():
         page.get_by_role("navigation").get_by_text(tab).click()
         shows(text)
+        expect(page.locator("main")).not_to_contain_text("removed")

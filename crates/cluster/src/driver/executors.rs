@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use favilla_common::Result;
-use favilla_common::errors::internal;
+use favilla_common::errors::{cancelled, internal};
 use favilla_common::rehearsal::{self, Described};
 use favilla_common::settings::{NETWORK_TIMEOUT, SHUFFLE_SERVICE};
 use favilla_deploy::ManagerEvent;
@@ -150,7 +150,10 @@ impl Driver {
             self.lose_output_at(&remote.home.server);
         }
         remote.close(reason);
-        self.events.executor_removed(id, reason);
+        // Those that go with the application were not lost.
+        if !self.failure.get().is_some_and(|failure| failure.is(&cancelled().condition)) {
+            self.events.executor_removed(id, reason);
+        }
         true
     }
 

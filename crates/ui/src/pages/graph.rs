@@ -8,7 +8,7 @@ use maud::{Markup, html};
 const BOX_WIDTH: usize = 290;
 const GAP: usize = 24;
 const LINE: usize = 16;
-const LETTERS: usize = 44;
+const LETTERS: usize = 40;
 const MAX_METRICS: usize = 6;
 
 struct Placed<'a> {
