@@ -127,7 +127,8 @@ impl SplitReader {
             Wanted::Missing(_) => &[],
         });
         let bytes: f64 = leaves.clone().map(|&leaf| metadata.column(leaf).uncompressed_size() as f64).sum();
-        let window_rows = ((rows as f64 * batch_bytes() as f64 / bytes) as usize).clamp(1, BATCH_ROWS);
+        // A sum of no columns is -0.0.
+        let window_rows = ((rows as f64 * batch_bytes() as f64 / bytes.max(1.0)) as usize).clamp(1, BATCH_ROWS);
         let mut windows: Option<Vec<usize>> = None;
         for column in self.selector.tested_columns().into_iter().filter(|_| rows > window_rows) {
             if let Some(pages) = summarizer(column).and_then(|summarizer| summarizer.pages(&file.input, index)) {
